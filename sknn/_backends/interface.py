@@ -1,0 +1,129 @@
+"""What a backend offers, in plain NumPy arrays. Padding and devices stay behind it.
+
+Backends trust their arguments: the estimators have checked every shape and index.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from sknn._formulas.optimizers import Settings
+
+
+class Network(NamedTuple):
+    sizes: tuple[int, ...]
+    """Inputs, each hidden layer's units, outputs."""
+    activation: str
+    dtype: np.dtype
+
+    @property
+    def n_parameters(self) -> int:
+        return sum((inputs + 1) * units for inputs, units in pairwise(self.sizes))
+
+    def split(self, flat: np.ndarray) -> list[np.ndarray]:
+        """View the last axis as one (1 + inputs, units) matrix a layer, bias first."""
+        layers, start = [], 0
+        for inputs, units in pairwise(self.sizes):
+            stop = start + (inputs + 1) * units
+            layers.append(flat[..., start:stop].reshape((*flat.shape[:-1], -1, units)))
+            start = stop
+        return layers
+
+
+class Inputs(NamedTuple):
+    """Rows that the network sees as `(X - offset) * factor`. None means no change.
+
+    Dense X is an aligned array of any real dtype and strides, perhaps read-only or
+    memory-mapped. It is transformed in float64 and only then narrowed.
+
+    Sparse X is CSR, with values in the network's dtype, int32 `indices` and int64
+    `indptr`. It has no `factor`, and its offset is small enough to apply implicitly.
+    """
+
+    X: Any
+    offset: np.ndarray | None = None
+    factor: np.ndarray | None = None
+
+
+class Dataset(NamedTuple):
+    inputs: Inputs
+    targets: np.ndarray
+    """(rows, outputs) in C order and the network's dtype. For "log_loss" it is
+    (rows, 1) and holds class numbers."""
+    weights: np.ndarray | None
+    """(rows,) contiguous float64, none negative."""
+    loss_setting: np.ndarray | None = None
+    """(outputs,): the `setting` argument of the loss, where it has one."""
+
+
+class Plan(NamedTuple):
+    """Whatever fixes a trainer's kernels and the sizes of its buffers."""
+
+    network: Network
+    loss: str
+    optimizer: str
+    batch_size: int
+    sparse: bool = False
+    dropout: bool = False
+    n_threads: int | None = None
+
+
+class Epoch(NamedTuple):
+    """Means over the minibatches, weighted by their rows. NaN signals divergence."""
+
+    loss: float
+    """The weighted mean over rows of the loss summed over outputs."""
+    penalty: float
+    """alpha / 2 times the squared weights, over the batch's sum of sample weights."""
+    step: int
+    """The number of updates made so far."""
+
+
+class Trainer(Protocol):
+    """Holds a network's state, and trains it. One thread uses it at a time.
+
+    The state is (1 + the optimizer's moments, n_parameters): the parameters and then
+    each moment, laid out as `Network.split` reads them.
+    """
+
+    def load(self, state: np.ndarray) -> None:
+        """Copy in the state, or only as many of its first rows as are given."""
+
+    def state(self, n_rows: int | None = None) -> np.ndarray:
+        """Return a copy of the state, or of its first rows."""
+
+    def bind(self, data: Dataset) -> None:
+        """Take the data that `train` will use."""
+
+    def train(self, order: np.ndarray, settings: Settings, step: int) -> Epoch:
+        """Make one update per minibatch of the rows `order` (contiguous int64).
+
+        `step` updates came before. A batch whose weights are all 0 is skipped and not
+        counted; with nothing else, loss and penalty are 0. Ctrl-C gets through.
+        """
+
+    def outputs(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+        """Return (len(rows), outputs) before the link, without dropout."""
+
+    def release(self) -> None:
+        """Stop any threads and let go of the data. `bind` may follow."""
+
+
+class Predictor(Protocol):
+    """Runs a network forward. One thread uses it at a time."""
+
+    def bind(
+        self, coefs: Sequence[np.ndarray], intercepts: Sequence[np.ndarray]
+    ) -> None:
+        """Take C-ordered weights in the network's dtype. Later edits to them count."""
+
+    def predict(self, inputs: Inputs, link: str) -> np.ndarray | None:
+        """Return (rows, outputs), or None if a dense input is not finite."""
+
+
+class Backend(Protocol):
+    def Trainer(self, plan: Plan) -> Trainer: ...
+
+    def Predictor(self, network: Network, n_threads: int | None) -> Predictor: ...
