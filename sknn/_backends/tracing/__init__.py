@@ -136,11 +136,19 @@ def _where(condition: Traced, chosen: Any, other: Any) -> Traced:
     return Traced(model.builder, model.builder.select(*values), model.dtype)
 
 
+def _absolute(x: Traced) -> Traced:
+    if not x.builder.module.triple.startswith("nvptx"):
+        return x.intrinsic("fabs")
+    # NVIDIA's compiler refuses LLVM's intrinsic, and has its own in libdevice.
+    name = "__nv_fabsf" if x.dtype.itemsize == 4 else "__nv_fabs"
+    return Traced(x.builder, call_llvm(x.builder, name, x.value.type, x.value), x.dtype)
+
+
 _FUNCTIONS: dict[str, Callable[..., Traced]] = {
     "where": _where,
     "ones_like": lambda x: x.like(1),
     "negative": lambda x: x.like(-0.0) - x,
-    "absolute": lambda x: x.intrinsic("fabs"),
+    "absolute": _absolute,
     "sqrt": lambda x: x.intrinsic("sqrt"),
     "sign": lambda x: _where(x > 0, 1, _where(x < 0, -1, x)),
     # One instruction each. A NaN in the first operand comes through.
