@@ -105,7 +105,10 @@ class Trainer(Protocol):
         """
 
     def outputs(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
-        """Return (len(rows), outputs) before the link, without dropout."""
+        """Return (len(rows), outputs) before the link, without dropout.
+
+        The inputs are sparse if and only if the plan's are.
+        """
 
     def release(self) -> None:
         """Stop any threads and let go of the data. `bind` may follow."""

@@ -1,0 +1,1 @@
+"""Compiled code. Most kernels are stages: functions of a subject, job and block."""

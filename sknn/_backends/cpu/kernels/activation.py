@@ -1,0 +1,64 @@
+"""Elementwise stages on a layer's outputs."""
+
+from collections.abc import Callable
+
+from sknn._backends.cpu.jit import Kernel, kernel
+from sknn._backends.cpu.records import Block, Job, Layer
+from sknn._backends.cpu.simd.vectors import (
+    INTERLEAVE,
+    broadcast,
+    lane_numbers,
+    lanes,
+    load,
+    load_many,
+    store,
+    traced,
+)
+from sknn._formulas import dropout
+from sknn._formulas.activations import ACTIVATIONS, LINKS
+
+_row_key = traced(dropout.row_key)
+_mask = traced(lambda key, first, lane, rate: dropout.mask(key, first + lane, rate))
+
+
+@Kernel
+def activate(name: str, keeps_slopes: bool) -> Callable:
+    """Apply an activation or a link to `outputs`, and perhaps write `slopes`.
+
+    The block is taken as one run, padding and all, which may spill into the rows up
+    to the next multiple of the job's `row_quantum`.
+    """
+    formula = traced(LINKS.get(name) or ACTIVATIONS[name].formula)
+
+    def stage(layer: Layer, job: Job, block: Block) -> None:
+        stride = layer.stride
+        outputs, slopes = (
+            layer.outputs + block.row * stride,
+            layer.slopes + block.row * stride,
+        )
+        for j in range(0, block.count * stride, INTERLEAVE * lanes(outputs)):
+            value, slope = formula(load_many(outputs + j))
+            store(outputs + j, value)
+            if keeps_slopes:
+                store(slopes + j, slope)
+        if keeps_slopes:
+            # The run went over the 1 that stands before each next row.
+            for i in range(1, ((block.count + INTERLEAVE - 1) & -INTERLEAVE) + 1):
+                outputs[i * stride - 1] = 1
+
+    return stage
+
+
+@kernel
+def drop(layer: Layer, job: Job, block: Block) -> None:
+    """Multiply `outputs` and `slopes` by the dropout mask."""
+    rate, lane = broadcast(layer.outputs, job.dropout), lane_numbers(layer.outputs)
+    for i in range(block.count):
+        row = block.position + i - job.batch_start
+        key = _row_key(job.dropout_seed, job.step, layer.index, row)
+        first = (block.row + i) * layer.stride
+        outputs, slopes = layer.outputs + first, layer.slopes + first
+        for j in range(0, layer.width, lanes(outputs)):
+            mask = _mask(key, j, lane, rate)
+            store(outputs + j, load(outputs + j) * mask)
+            store(slopes + j, load(slopes + j) * mask)

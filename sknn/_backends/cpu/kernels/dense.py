@@ -1,0 +1,108 @@
+"""The three products of a dense layer."""
+
+from collections.abc import Callable
+
+from sknn._backends.cpu.jit import Kernel
+from sknn._backends.cpu.kernels.common import own_parameter_rows
+from sknn._backends.cpu.kernels.product import make_product
+from sknn._backends.cpu.records import Block, Job, Layer
+from sknn._backends.cpu.simd.integers import smaller
+from sknn._formulas import Operand
+from sknn._formulas.activations import ACTIVATIONS
+
+STORED = "stored"
+"""Stands for an activation that has a stage of its own, which keeps its slopes."""
+# The inputs that one product of the gradient reads stay in the second-level cache.
+GRADIENT_ROWS = 192
+
+
+def times_slope(activation: str) -> Callable[[Operand, Operand], Operand]:
+    """Return the chain rule, given what the forward pass saved: a slope or a value."""
+    if activation == STORED:
+        return lambda delta, slope: delta * slope
+    formula = ACTIVATIONS[activation].formula
+    return lambda delta, value: delta * formula(value)[1]
+
+
+@Kernel
+def forward(activation: str) -> Callable:
+    """Write `outputs = activation(inputs @ weights + bias)`."""
+    formula = ACTIVATIONS[activation].formula
+    is_linear = activation == "identity"
+    product = make_product(None if is_linear else lambda u, _: formula(u)[0])
+
+    def stage(layer: Layer, job: Job, block: Block) -> None:
+        outputs = layer.outputs + block.row * layer.stride
+        product(
+            block.count,
+            layer.weight_width,
+            layer.n_inputs,
+            layer.inputs + block.row * layer.input_stride,
+            layer.input_stride,
+            1,
+            layer.weights,
+            layer.weight_stride,
+            layer.bias,
+            layer.n_units,
+            outputs,
+            layer.stride,
+            outputs,
+        )
+
+    return stage
+
+
+@Kernel
+def backward(activation: str) -> Callable:
+    """Write `input_deltas = (deltas @ weights.T) * slope`."""
+    product = make_product(times_slope(activation), transposed=True)
+
+    def stage(layer: Layer, job: Job, block: Block) -> None:
+        first = block.row * layer.input_stride
+        product(
+            block.count,
+            layer.n_inputs,
+            layer.n_units,
+            layer.deltas + block.row * layer.stride,
+            layer.stride,
+            1,
+            layer.weights,
+            layer.weight_stride,
+            layer.inputs + first,
+            0,
+            layer.input_deltas + first,
+            layer.input_stride,
+            layer.input_slopes + first,
+        )
+
+    return stage
+
+
+@Kernel
+def gradient() -> Callable:
+    """Add `[1, inputs].T @ deltas` to the shard's gradient."""
+    product = make_product(None)
+
+    def stage(layer: Layer, job: Job, block: Block) -> None:
+        first, stop = own_parameter_rows(layer, block)
+        inputs = layer.inputs + (block.row * layer.input_stride - 1)
+        sums = layer.gradient + block.shard * layer.slot
+        for top in range(first, stop, GRADIENT_ROWS):
+            target = sums + top * layer.weight_stride
+            product(
+                smaller(GRADIENT_ROWS, stop - top),
+                layer.width,
+                block.count,
+                inputs + top,
+                1,
+                layer.input_stride,
+                layer.deltas + block.row * layer.stride,
+                layer.stride,
+                target,
+                block.is_first - 1,
+                target,
+                layer.weight_stride,
+                target,
+            )
+
+    return stage

@@ -1,0 +1,90 @@
+"""The compiled loop over batches, and the walk of one thread through its share."""
+
+from sknn._backends.cpu.jit import inline, kernel
+from sknn._backends.cpu.kernels.common import data_row
+from sknn._backends.cpu.records import Block, Job, Program
+from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
+from sknn._backends.cpu.simd.pointers import address_of, call, stack_struct
+from sknn._formulas import optimizers
+
+PREPARE, ROWS, PARAMETERS = range(3)
+SHARD_ROWS = 16
+"""A short last batch leaves shards idle rather than give them fewer rows than this."""
+
+_new_block = stack_struct(Block)
+_rate_and_shrink = inline(optimizers.rate_and_shrink)
+
+
+@inline
+def _run(program: Program, job: Job, block: Block) -> None:
+    i = 0
+    while program[i].kernel:
+        call(program[i].kernel, program[i].subject, job, block)
+        i += 1
+
+
+@kernel
+def work(job: Job, phase: int, member: int, n_members: int) -> None:
+    """Do one thread's share of one phase of the current round."""
+    block = _new_block()
+    start, n_rows = job.position, job.round_stop - job.position
+    begins_batch = start == job.batch_start
+    if phase != ROWS:
+        block.position, block.row, block.count = start, 0, n_rows
+        block.shard, block.is_first = 0, begins_batch
+        block.part, block.n_parts = member, n_members
+        _run(job.before_batch if phase == PREPARE else job.per_round, job, block)
+        if (phase == PARAMETERS) & (job.round_stop == job.batch_stop):
+            _run(job.after_batch, job, block)
+        return
+    block.part, block.n_parts = 0, 1
+    is_pooled = job.member_rows == 0
+    n_shares, quantum = (
+        (n_members, job.row_quantum) if is_pooled else (job.live_shards, 1)
+    )
+    n_quanta = ceil_divide(n_rows, quantum)
+    first_share = divide(n_shares * member, n_members)
+    for share in range(first_share, divide(n_shares * (member + 1), n_members)):
+        row = divide(n_quanta * share, n_shares) * quantum
+        stop = smaller(divide(n_quanta * (share + 1), n_shares) * quantum, n_rows)
+        block.shard, block.is_first = share, begins_batch
+        while row < stop:
+            even = ceil_divide(stop - row, ceil_divide(stop - row, job.block_rows))
+            block.count = smaller((even + quantum - 1) & -quantum, stop - row)
+            block.position = start + row
+            block.row = row if is_pooled else member * job.member_rows
+            _run(job.per_block, job, block)
+            row += block.count
+            block.is_first = 0
+
+
+@kernel
+def drive(job: Job) -> None:
+    """Run until the rows or `rounds_left` run out. Call again to go on."""
+    while (job.position < job.n_rows) & (job.rounds_left > 0):
+        job.rounds_left -= 1
+        start = job.position
+        if start == job.batch_stop:
+            n_rows = smaller(job.batch_size, job.n_rows - start)
+            job.batch_start, job.batch_stop = start, start + n_rows
+            total = 1.0 * n_rows
+            if address_of(job.sample_weights):
+                total = 0.0
+                for position in range(start, start + n_rows):
+                    total += job.sample_weights[data_row(job, position)]
+                if total == 0:
+                    job.position = job.batch_stop
+                    continue
+            job.step += 1
+            job.rate, job.shrink = _rate_and_shrink(job, job.step)
+            job.inverse_total, job.loss_factor = 1 / total, n_rows / total
+            job.rows_counted += n_rows
+            job.live_shards = smaller(job.n_shards, ceil_divide(n_rows, SHARD_ROWS))
+            if job.before_batch[0].kernel:
+                call(job.dispatch, job, PREPARE, 0, job.n_members)
+        job.round_stop = smaller(start + job.round_rows, job.batch_stop)
+        call(job.dispatch, job, ROWS, 0, job.n_members)
+        updates = (job.round_stop == job.batch_stop) & (job.after_batch[0].kernel != 0)
+        if updates | (job.per_round[0].kernel != 0):
+            call(job.dispatch, job, PARAMETERS, 0, job.n_members)
+        job.position = job.round_stop

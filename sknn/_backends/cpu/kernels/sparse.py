@@ -1,0 +1,96 @@
+"""A first layer on CSR data, at a cost in proportion to the stored values.
+
+Centring would fill the matrix, so it goes through the bias on the way forward and
+through a rank-one term in the gradient.
+"""
+
+from sknn._backends.cpu.jit import kernel
+from sknn._backends.cpu.kernels.common import data_row, own_parameter_rows
+from sknn._backends.cpu.records import Block, Job, Layer
+from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
+from sknn._backends.cpu.simd.pointers import prefetch
+from sknn._backends.cpu.simd.vectors import (
+    add_product,
+    broadcast,
+    lanes,
+    load,
+    load_first,
+    store,
+)
+
+# Rows of weights are met in no order, so they are asked for this many values early.
+LOOK_AHEAD = 4
+
+
+@kernel
+def centre_bias(layer: Layer, job: Job, block: Block) -> None:
+    """Write `centred_bias = bias - centre @ weights`, shared out by columns."""
+    bias, step = layer.centred_bias, lanes(layer.bias)
+    vectors = ceil_divide(layer.n_units, step)
+    first = divide(vectors * block.part, block.n_parts) * step
+    stop = divide(vectors * (block.part + 1), block.n_parts) * step
+    for j in range(first, stop, step):
+        store(bias + j, load_first(layer.bias + j, layer.n_units - j))
+    for i in range(layer.n_inputs):
+        shift = broadcast(bias, -layer.centre[i])
+        weights = layer.weights + i * layer.weight_stride
+        for j in range(first, stop, step):
+            weight = load_first(weights + j, layer.n_units - j)
+            store(bias + j, add_product(load(bias + j), shift, weight))
+
+
+@kernel
+def sparse_forward(layer: Layer, job: Job, block: Block) -> None:
+    """Write `outputs = X @ weights + centred_bias`."""
+    n, step, stride = layer.n_units, lanes(layer.bias), layer.weight_stride
+    for i in range(block.count):
+        row = data_row(job, block.position + i)
+        outputs = layer.outputs + (block.row + i) * layer.stride
+        for j in range(0, n, step):
+            store(outputs + j, load_first(layer.centred_bias + j, n - j))
+        stop = layer.indptr[row + 1]
+        for entry in range(layer.indptr[row], stop):
+            value = broadcast(outputs, layer.values[entry])
+            weights = layer.weights + layer.indices[entry] * stride
+            later = layer.indices[smaller(entry + LOOK_AHEAD, stop - 1)] * stride
+            for j in range(0, n, step):
+                prefetch(layer.weights + (later + j))
+                weight = load_first(weights + j, n - j)
+                store(outputs + j, add_product(load(outputs + j), value, weight))
+
+
+@kernel
+def sparse_gradient(layer: Layer, job: Job, block: Block) -> None:
+    """Add `[1, X].T @ deltas` to the gradient, which the update left at 0.
+
+    Each thread also keeps its own sum of the deltas, for the rank-one term.
+    """
+    first, stop = own_parameter_rows(layer, block)
+    sums, width, stride = layer.gradient, layer.width, layer.weight_stride
+    delta_sums, step = layer.delta_sums + block.part * width, lanes(sums)
+    if block.is_first:
+        for j in range(0, width, step):
+            store(delta_sums + j, broadcast(sums, 0))
+    for i in range(block.count):
+        row = data_row(job, block.position + i)
+        deltas = layer.deltas + (block.row + i) * layer.stride
+        for j in range(0, width, step):
+            store(delta_sums + j, load(delta_sums + j) + load(deltas + j))
+        end = layer.indptr[row + 1]
+        for entry in range(layer.indptr[row], end):
+            target_row = layer.indices[entry] + 1
+            if (first <= target_row) & (target_row < stop):
+                value = broadcast(sums, layer.values[entry])
+                target = sums + target_row * stride
+                later = (
+                    layer.indices[smaller(entry + LOOK_AHEAD, end - 1)] + 1
+                ) * stride
+                for j in range(0, width, step):
+                    prefetch(sums + (later + j))
+                    store(
+                        target + j,
+                        add_product(load(target + j), value, load(deltas + j)),
+                    )
+    if (first == 0) & (stop > 0):
+        for j in range(0, width, step):
+            store(sums + j, load(delta_sums + j))

@@ -1,0 +1,80 @@
+"""The stage that sums the shards' gradients and applies the optimizer's rule."""
+
+from collections.abc import Callable
+
+from sknn._backends.cpu.jit import Kernel
+from sknn._backends.cpu.kernels.common import own_parameter_rows
+from sknn._backends.cpu.records import SLOT_DOUBLES, Block, Job, Layer
+from sknn._backends.cpu.simd.integers import divide, smaller
+from sknn._backends.cpu.simd.pointers import address_of
+from sknn._backends.cpu.simd.vectors import (
+    add_product,
+    broadcast,
+    lane_sum,
+    lanes,
+    load,
+    store,
+    traced,
+)
+from sknn._formulas.optimizers import OPTIMIZERS
+
+
+@Kernel
+def update(optimizer: str, sparse: bool) -> Callable:
+    """Write this thread's rows of parameters and moments, and add to `penalties`."""
+    rule = traced(OPTIMIZERS[optimizer].update)
+    has_second = OPTIMIZERS[optimizer].n_moments > 1
+
+    def stage(layer: Layer, job: Job, block: Block) -> None:
+        first, stop = own_parameter_rows(layer, block)
+        slot, step, n_shards = layer.slot, lanes(layer.bias), job.live_shards
+        rate, inverse_total, epsilon = job.rate, job.inverse_total, job.epsilon
+        first_gain, second_gain = job.first_gain, job.second_gain
+        zero = broadcast(layer.bias, 0)
+        penalty = layer.penalties + divide(first, layer.granule) * SLOT_DOUBLES
+        while first < stop:
+            squares = zero
+            for row in range(first, smaller(first + layer.granule, stop)):
+                weights = layer.bias + row * layer.weight_stride
+                sums = layer.gradient + row * layer.weight_stride
+                width, alpha, shrink = layer.weight_width, job.alpha, job.shrink
+                if row == 0:
+                    width, alpha, shrink = layer.width, 0.0, 1.0
+                for j in range(0, width, step):
+                    total, weight = load(sums + j), load(weights + j)
+                    for shard in range(1, n_shards):
+                        total = total + load(sums + (shard * slot + j))
+                    if sparse:
+                        store(sums + j, zero)
+                        if row > 0 and address_of(layer.centre):
+                            shift = broadcast(sums, -layer.centre[row - 1])
+                            total = add_product(
+                                total,
+                                shift,
+                                load(layer.delta_sums + (block.part * layer.width + j)),
+                            )
+                    squares = add_product(squares, weight, weight)
+                    moments = weights + (slot + j)
+                    weight, mean, square = rule(
+                        weight,
+                        total,
+                        load(moments),
+                        load(moments + slot) if has_second else zero,
+                        rate,
+                        shrink,
+                        alpha,
+                        inverse_total,
+                        first_gain,
+                        second_gain,
+                        epsilon,
+                    )
+                    store(weights + j, weight)
+                    store(moments, mean)
+                    if has_second:
+                        store(moments + slot, square)
+                if row == 0:
+                    squares = zero
+            penalty[0] += lane_sum(squares) * job.loss_factor
+            penalty, first = penalty + SLOT_DOUBLES, first + layer.granule
+
+    return stage

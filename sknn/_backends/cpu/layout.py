@@ -1,0 +1,105 @@
+"""How a batch is cut up for the caches and shared among threads.
+
+There are two ways to share, and in both the order of every sum follows from the
+shapes alone, so the number of threads never changes a result.
+
+Sharded: a batch is a fixed number of shards, each with a gradient of its own. A
+thread takes its rows forward and back while they are in its first-level cache, and
+only gradients cross between cores. This suits few parameters and many rows.
+
+Pooled: threads take rows forward and back into one pool of buffers, and then each
+computes the gradient of its own parameters from all the rows. This suits the rest.
+"""
+
+import os
+from itertools import pairwise
+from typing import NamedTuple
+
+from sknn._backends.cpu.simd.target import lanes_of
+from sknn._backends.cpu.simd.vectors import INTERLEAVE
+from sknn._backends.interface import Network, Plan
+
+MAX_THREADS = min(os.cpu_count() or 1, 64)
+# A hand-off and the cache misses that follow it take about 1 µs. A share of 4 µs pays.
+SHARE_CYCLES = 12_000
+# The longest stretch between two looks for Ctrl-C, some 30 ms.
+ROUND_CYCLES = 1e8
+FIRST_LEVEL_BYTES = 24 * 1024
+POOL_ROWS = 512
+SHARD_BYTES = 32 * 2**20
+"""The most memory for the gradients of all shards."""
+
+
+class Layout(NamedTuple):
+    n_shards: int
+    is_pooled: bool
+    block_rows: int
+    round_rows: int
+    n_threads: int
+    """The most that would pay."""
+    row_cycles: float
+    """A rough cost of one row, its part of the update included."""
+
+    def threads_for(self, n_rows: int) -> int:
+        return min(self.n_threads, int(n_rows * self.row_cycles / SHARE_CYCLES) or 1)
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def row_quantum(network: Network) -> int:
+    """Stages may spill over the rows up to the next multiple of this."""
+    return max(lanes_of(network.dtype), INTERLEAVE)
+
+
+def _forward_cycles(network: Network, sparse: bool) -> float:
+    """Two FMAs a cycle. A sparse row counts as 100 stored values at most."""
+    sizes, lanes = network.sizes, lanes_of(network.dtype)
+    if sparse:
+        sizes = (min(8 * sizes[0], 800), *sizes[1:])
+    products = sum(inputs * units for inputs, units in pairwise(sizes))
+    return (products / 2 + 2 * sum(sizes)) / lanes + 10
+
+
+def _block_rows(network: Network) -> int:
+    """Keep a block's rows in the first-level cache, if the weights are there too."""
+    itemsize = network.dtype.itemsize
+    if network.n_parameters * itemsize > FIRST_LEVEL_BYTES:
+        return 96
+    return min(max(FIRST_LEVEL_BYTES // (sum(network.sizes) * itemsize), 24), 192)
+
+
+def forward_layout(network: Network, sparse: bool, n_threads: int | None) -> Layout:
+    cycles, block_rows = _forward_cycles(network, sparse), _block_rows(network)
+    round_rows = max(int(ROUND_CYCLES / cycles), 2 * block_rows)
+    threads = min(n_threads or MAX_THREADS, MAX_THREADS)
+    return Layout(1, False, block_rows, round_rows, threads, cycles)
+
+
+def training_layout(plan: Plan) -> Layout:
+    network, batch = plan.network, plan.batch_size
+    parameters, units = network.n_parameters, sum(network.sizes[1:])
+    row_cycles = 3 * _forward_cycles(network, plan.sparse)
+    update_cycles = 12 * parameters / lanes_of(network.dtype)
+    shares = (batch * row_cycles + update_cycles) // SHARE_CYCLES
+    # A power of two divides evenly among the usual numbers of cores.
+    n_shards = 1 << int(max(min(shares, batch // 48, 32), 1)).bit_length() - 1
+    is_pooled = plan.sparse or (
+        shares > 1
+        and (
+            n_shards == 1
+            or n_shards * parameters > batch * (units + network.sizes[0])
+            or n_shards * parameters * network.dtype.itemsize > SHARD_BYTES
+        )
+    )
+    block_rows = min(_block_rows(network), batch)
+    if is_pooled:
+        block_rows = round_up(block_rows, row_quantum(network))
+        n_shards, round_rows, threads = 1, min(batch, POOL_ROWS), int(max(shares, 1))
+    else:
+        round_rows = max(int(ROUND_CYCLES / row_cycles), 48 * n_shards)
+        threads = n_shards
+    threads = min(threads, plan.n_threads or threads, MAX_THREADS)
+    cycles = row_cycles + update_cycles / batch
+    return Layout(n_shards, is_pooled, block_rows, round_rows, threads, cycles)

@@ -1,0 +1,182 @@
+"""The structs through which Python and the kernels talk. Strides count elements."""
+
+from typing import Annotated, Any
+
+from sknn._backends.cpu.simd.pointers import Doubles, Ints, Longs, Reals, Struct, struct
+from sknn._formulas.optimizers import Settings
+
+
+@struct
+class Source(Struct):
+    """The data, and the buffer that dense rows are gathered into."""
+
+    values: int
+    row_stride: int
+    column_stride: int
+    n_columns: int
+    offset: Doubles
+    factor: Doubles
+    rows: Reals
+    stride: int
+    non_finite: int
+    """Set by a kernel that meets such a value."""
+
+
+@struct
+class Layer(Struct):
+    """One layer's parameters and its buffers of rows.
+
+    Buffers are `width` wide: `n_units` rounded up to whole vectors. The element before
+    each row of `inputs` is 1, and in a trainer `bias` is the row before `weights`, so
+    one product gives the gradient of both. An output layer of one unit keeps its
+    weights as a single row instead, and its outputs with a stride of 1.
+    """
+
+    index: int
+    n_inputs: int
+    n_units: int
+    width: int
+
+    inputs: Reals
+    input_stride: int
+    input_slopes: Reals
+    input_deltas: Reals
+    outputs: Reals
+    stride: int
+    slopes: Reals
+    deltas: Reals
+
+    bias: Reals
+    weights: Reals
+    weight_stride: int
+    weight_width: int
+    """How much of each row of weights may be read."""
+
+    # Training only. Moments and then each shard's gradient follow the parameters,
+    # `slot` elements apart.
+    slot: int
+    gradient: Reals
+    n_rows: int
+    """Rows of parameters, the bias included."""
+    granule: int
+    """Threads share those rows in runs of this many, each with its own penalty sum."""
+    penalties: Doubles
+
+    # A first layer on sparse data only.
+    indptr: Longs
+    indices: Ints
+    values: Reals
+    centre: Reals
+    centred_bias: Reals
+    delta_sums: Reals
+
+
+@struct
+class Head(Struct):
+    """What follows the last layer. Its buffers have the layout of that layer's."""
+
+    n_outputs: int
+    stride: int
+    outputs: Reals
+    deltas: Reals
+    targets: Reals
+    weights: Reals
+    settings: Reals
+    losses: Reals
+    loss_stride: int
+    all_targets: Reals
+    loss_sums: Doubles
+    results: Reals
+
+
+@struct
+class Stage(Struct):
+    """A kernel and its first argument. A program is a list that ends with kernel 0."""
+
+    kernel: int
+    subject: int
+
+
+@struct
+class Mailbox(Struct):
+    """Where the leading thread leaves work for one helper."""
+
+    state: int
+    work: int
+    job: int
+    phase: int
+    member: int
+    n_members: int
+    give_way: int
+    """The address of the system call that yields the core."""
+
+
+Program = Annotated[Any, Stage]
+SLOT_DOUBLES = 16
+"""Sums that different threads write lie this far apart, to share no cache line."""
+MAILBOX_SPACING = 4
+
+
+@struct
+class Job(Struct):
+    """One pass over some rows, and how far it has got.
+
+    The pass is cut into batches, a batch into rounds, and a round into blocks of rows.
+    See `layout` for how threads share a round.
+    """
+
+    before_batch: Program
+    per_block: Program
+    per_round: Program
+    after_batch: Program
+
+    order: Longs
+    """Row numbers, or null for 0, 1, 2 ..."""
+    sample_weights: Doubles
+    n_rows: int
+    batch_size: int
+    round_rows: int
+    block_rows: int
+    member_rows: int
+    """Rows of buffer for each thread, or 0 if they all fill one pool."""
+    row_quantum: int
+    n_shards: int
+
+    work: int
+    dispatch: int
+    """`work` itself, or a kernel that shares it among the team."""
+    mailboxes: Annotated[Any, Mailbox]
+    n_members: int
+
+    __annotations__.update(Settings.__annotations__)
+
+    rounds_left: int
+    position: int
+    round_stop: int
+    batch_start: int
+    batch_stop: int
+    live_shards: int
+    step: int
+    rate: float
+    shrink: float
+    inverse_total: float
+    loss_factor: float
+    """Turns a sum over the batch into its share of the epoch's mean, times rows."""
+    rows_counted: int
+    stalls: int
+
+
+@struct
+class Block(Struct):
+    """The rows that a stage works on, and its part of the parameters."""
+
+    position: int
+    """Of the first row, in the job's order."""
+    row: int
+    """Of the first row, in the buffers."""
+    count: int
+    shard: int
+    is_first: int
+    """Whether these rows begin their shard's gradient."""
+    part: int
+    n_parts: int

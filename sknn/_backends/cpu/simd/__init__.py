@@ -1,0 +1,1 @@
+"""The one corner that emits LLVM IR: pointers, vectors, the register tile, atomics."""
