@@ -1,10 +1,13 @@
 """The `--device` option, which points the backends' shared suite at a backend."""
 
 import os
+import sys
 
 import pytest
 
 from sknn._backends import DEVICES, get_backend
+
+SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
 
 def pytest_addoption(parser):
@@ -18,12 +21,18 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: too slow for the CUDA simulator")
+    config.addinivalue_line("markers", "cuda: launches kernels, so needs --device cuda")
+    config.addinivalue_line("markers", "simulator: looks inside the CUDA simulator")
 
 
-def pytest_runtest_setup(item):
-    simulated = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
-    if simulated and item.get_closest_marker("large"):
-        pytest.skip("too slow for the CUDA simulator")
+def pytest_collection_modifyitems(config, items):
+    """Leave out what belongs to another device. `cuda/test_simulator.py` runs it."""
+    unwanted = {"large" if SIMULATED else "simulator"}
+    if config.getoption("device") != "cuda":
+        unwanted.add("cuda")
+    left_out = {item for item in items if any(map(item.get_closest_marker, unwanted))}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +40,15 @@ def device(pytestconfig):
     return pytestconfig.getoption("device")
 
 
-@pytest.fixture(scope="session")
-def backend(device):
-    return get_backend(device)
+@pytest.fixture
+def backend(device, monkeypatch):
+    backend = get_backend(device)
+    if device == "cuda" and SIMULATED:
+        # Each simulated thread is a Python thread, so blocks of 4 stand in for blocks
+        # of 256. Their tiles are so small that small networks cross every edge.
+        program = backend.program
+        monkeypatch.setattr(program, "NARROW", program.Tiling(2, 2, 4))
+        monkeypatch.setattr(program, "ENOUGH_WIDE_TILES", sys.maxsize)
+        # The simulator polls at each barrier, and keeps the GIL for this long.
+        sys.setswitchinterval(1e-4)
+    return backend

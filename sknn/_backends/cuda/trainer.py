@@ -1,0 +1,138 @@
+"""Training on the GPU: cutting an epoch into chunks of slabs, and feeding them rows."""
+
+import numpy as np
+
+from sknn._backends.cuda import device
+from sknn._backends.cuda.device import DeviceArray
+from sknn._backends.cuda.predictor import forward
+from sknn._backends.cuda.program import TRAINING_STATE_ROWS, Program, slab_type
+from sknn._backends.cuda.workspace import (
+    Workspace,
+    chunk_slabs_for,
+    dense_rows,
+    slab_rows_for,
+)
+from sknn._backends.interface import Dataset, Epoch, Inputs, Plan
+from sknn._formulas.optimizers import OPTIMIZERS, Settings, rate_and_shrink
+
+# Data that would take more of the GPU's free memory than this is streamed instead.
+RESIDENT_SHARE = 0.5
+
+
+class Trainer:
+    def __init__(self, plan: Plan) -> None:
+        device.require_gpu()
+        self._plan, network = plan, plan.network
+        slab_rows = slab_rows_for(network, plan.batch_size)
+        self._program = Program(network, slab_rows, plan.loss, plan.optimizer)
+        self._workspace = Workspace(self._program, chunk_slabs_for(self._program))
+        self.load(np.zeros((TRAINING_STATE_ROWS, network.n_parameters), network.dtype))
+        self._data: Dataset | None = None
+        self._table: DeviceArray | None = None
+
+    def load(self, state: np.ndarray) -> None:
+        self._workspace.write(0, state)
+
+    def state(self, n_rows: int | None = None) -> np.ndarray:
+        n_rows = n_rows or 1 + OPTIMIZERS[self._plan.optimizer].n_moments
+        return self._workspace.read(0, (n_rows, self._plan.network.n_parameters))
+
+    def bind(self, data: Dataset) -> None:
+        self.release()
+        self._data, network = data, self._plan.network
+        setting = data.loss_setting
+        setting = np.zeros(network.sizes[-1]) if setting is None else setting
+        self._workspace.write(self._program.loss_settings, setting)
+
+        n_rows, width = len(data.targets), self._program.row_width
+        n_bytes = n_rows * width * network.dtype.itemsize
+        if self._plan.sparse or n_bytes > RESIDENT_SHARE * device.free_bytes():
+            return
+        table = device.allocate(n_rows * width, network.dtype)
+        for start in range(0, n_rows, self._workspace.chunk_rows):
+            rows = slice(start, start + self._workspace.chunk_rows)
+            device.write(table, start * width, self._host_rows(data, rows))
+        self._table = table
+
+    def release(self) -> None:
+        self._data = self._table = None
+
+    def outputs(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+        return forward(self._plan.network, self.state(1), inputs, rows)[0]
+
+    def train(self, order: np.ndarray, settings: Settings, step: int) -> Epoch:
+        data, workspace = self._data, self._workspace
+        assert data is not None, "bind comes before train"
+        order, shares, totals = _weigh(order, data.weights, self._plan.batch_size)
+        if not len(order):
+            return Epoch(0.0, 0.0, step)
+
+        starts = _slab_starts(
+            len(order), self._plan.batch_size, self._program.slab_rows
+        )
+        tallies = np.zeros(2)
+        for first in range(0, len(starts) - 1, workspace.chunk_slabs):
+            bounds = starts[first : first + workspace.chunk_slabs + 1]
+            chunk = slice(bounds[0], bounds[-1])
+            if self._table is None:
+                workspace.write(
+                    self._program.staged, self._host_rows(data, order[chunk])
+                )
+            else:
+                workspace.gather(self._table, order[chunk])
+            workspace.weigh(shares[chunk])
+            workspace.run(self._describe(bounds, len(order), totals, settings, step))
+            tallies += workspace.tallies()
+        loss, twice_penalty = (tallies / len(order)).tolist()
+        return Epoch(loss, twice_penalty / 2, step + len(totals))
+
+    def _host_rows(self, data: Dataset, rows: np.ndarray | slice) -> np.ndarray:
+        columns = dense_rows(data.inputs, rows), data.targets[rows]
+        return np.hstack(columns, dtype=self._plan.network.dtype)
+
+    def _describe(
+        self,
+        bounds: np.ndarray,
+        n_rows: int,
+        totals: np.ndarray,
+        settings: Settings,
+        step: int,
+    ) -> np.ndarray:
+        """Return the records of the slabs between `bounds`, in an epoch of `n_rows`."""
+        batch_size = self._plan.batch_size
+        slabs = np.zeros(len(bounds) - 1, slab_type(self._plan.network.dtype))
+        batch, slabs["rows_before"] = np.divmod(bounds[:-1], batch_size)
+        batch_rows = np.minimum(batch_size, n_rows - batch * batch_size)
+        slabs["start"], slabs["n_rows"] = bounds[:-1] - bounds[0], np.diff(bounds)
+        slabs["batch_rows"] = batch_rows
+        slabs["ends_batch"] = slabs["rows_before"] + slabs["n_rows"] == batch_rows
+        slabs["step"] = step + 1 + batch
+        schedule = [rate_and_shrink(settings, n) for n in slabs["step"].tolist()]
+        slabs["rate"], slabs["shrink"] = np.transpose(schedule)
+        slabs["alpha"] = settings.alpha / totals[batch]
+        slabs["dropout"] = settings.dropout if self._plan.dropout else 0
+        for name in ("first_gain", "second_gain", "epsilon", "dropout_seed"):
+            slabs[name] = getattr(settings, name)
+        return slabs
+
+
+def _weigh(
+    order: np.ndarray, weights: np.ndarray | None, batch_size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Drop the minibatches that weigh nothing.
+
+    Returns the rows left, each one's share of its minibatch, and each batch's total.
+    Dividing here, in float64, keeps weights of any scale within float32's range.
+    """
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    totals = np.add.reduceat(weights, np.arange(0, len(order), batch_size))
+    row_totals = np.repeat(totals, min(batch_size, len(order)))[: len(order)]
+    kept = slice(None) if totals.all() else row_totals > 0
+    return order[kept], weights[kept] / row_totals[kept], totals[totals > 0]
+
+
+def _slab_starts(n_rows: int, batch_size: int, slab_rows: int) -> np.ndarray:
+    """Return where each slab starts, and then `n_rows`. None spans two minibatches."""
+    within_batch = np.arange(0, min(batch_size, n_rows), slab_rows)
+    starts = np.add.outer(np.arange(0, n_rows, batch_size), within_batch).ravel()
+    return np.append(starts[starts < n_rows], n_rows)

@@ -1,0 +1,106 @@
+"""A program's buffers on the GPU, the rows staged in them, and the launches."""
+
+import numpy as np
+from scipy.sparse import issparse
+
+from sknn._backends.cuda import device
+from sknn._backends.cuda.device import DeviceArray
+from sknn._backends.cuda.kernels import gather_kernel, run_kernel, run_signature
+from sknn._backends.cuda.program import Program, slab_type
+from sknn._backends.interface import Inputs, Network
+
+# The most that staged rows may take, and the most that a slab's layers may take.
+BUFFER_BYTES = 2**27
+# One block sums a gradient over all of a slab's rows, which bounds its rounding too.
+MAX_SLAB_ROWS = 2**13
+# Each thread tallies a chunk's loss in the network's own precision.
+MAX_CHUNK_SLABS = 2**10
+# Rows times parameters in one launch: about 50 GFLOP, so that Ctrl-C and a display's
+# watchdog are not kept waiting.
+MAX_CHUNK_WORK = 2**33
+# Fills any GPU several times over. Further work is shared among these blocks.
+MAX_BLOCKS = 2**10
+
+
+def slab_rows_for(network: Network, n_rows: int) -> int:
+    """Return how many of `n_rows` to take through the network at a time."""
+    fitting = BUFFER_BYTES // (2 * sum(network.sizes) * network.dtype.itemsize)
+    affordable = MAX_CHUNK_WORK // network.n_parameters
+    return max(1, min(n_rows, MAX_SLAB_ROWS, fitting, affordable))
+
+
+def chunk_slabs_for(program: Program) -> int:
+    network, slab_rows = program.network, program.slab_rows
+    fitting = BUFFER_BYTES // (slab_rows * program.row_width * network.dtype.itemsize)
+    work = max(slab_rows, program.tiling.width) * network.n_parameters
+    return max(1, min(MAX_CHUNK_SLABS, fitting, MAX_CHUNK_WORK // work))
+
+
+def dense_rows(inputs: Inputs, rows: np.ndarray | slice) -> np.ndarray:
+    """Return rows as the network sees them, but not yet narrowed to its dtype."""
+    X = inputs.X[rows]
+    X = X.toarray() if issparse(X) else X
+    if inputs.offset is not None:
+        X = np.subtract(X, inputs.offset, dtype=np.float64)
+    if inputs.factor is not None:
+        X = np.multiply(X, inputs.factor, dtype=np.float64)
+    return X
+
+
+class Workspace:
+    """Runs a program on chunks of up to `chunk_slabs` slabs."""
+
+    def __init__(self, program: Program, chunk_slabs: int) -> None:
+        self.program, self.chunk_slabs = program, chunk_slabs
+        self.dtype = dtype = program.network.dtype
+        self.chunk_rows = chunk_slabs * program.slab_rows
+        self.memory = device.allocate(
+            program.staged + self.chunk_rows * program.row_width, dtype
+        )
+        self.write(program.one, np.ones(1))
+        self._rows = device.allocate(self.chunk_rows, np.int64)
+        self._shares = device.allocate(self.chunk_rows, dtype)
+        self._slabs = device.allocate(chunk_slabs, slab_type(dtype))
+        self._tables = device.upload(program.tiles), device.upload(program.phase_bounds)
+
+        self._fused = device.has_grid_barrier()
+        self._kernel = run_kernel(dtype, program.tiling, self._fused)
+        self._n_threads = program.tiling.n_threads
+        self._n_blocks = min(MAX_BLOCKS, int(np.diff(program.phase_bounds).max()))
+        if self._fused:
+            compiled = self._kernel.overloads[run_signature(dtype)]
+            resident = compiled.max_cooperative_grid_blocks(self._n_threads)
+            self._n_blocks = min(self._n_blocks, resident)
+        self._tallies = device.allocate(2 * self._n_blocks * self._n_threads, dtype)
+
+    def write(self, place: int, values: np.ndarray) -> None:
+        device.write(self.memory, place, values.astype(self.dtype, copy=False))
+
+    def read(self, place: int, shape: tuple[int, int]) -> np.ndarray:
+        return device.read(self.memory, place, shape)
+
+    def gather(self, table: DeviceArray, rows: np.ndarray) -> None:
+        """Stage rows of a flat table that is already on the GPU."""
+        device.write(self._rows, 0, rows)
+        place, width = self.program.staged, self.program.row_width
+        n_blocks = min(MAX_BLOCKS, -(-len(rows) * width // self._n_threads))
+        arguments = self.memory, table, self._rows, place, len(rows), width
+        device.launch(gather_kernel(self.dtype), n_blocks, self._n_threads, *arguments)
+
+    def weigh(self, shares: np.ndarray) -> None:
+        """Give each staged row its part of its minibatch's weight."""
+        device.write(self._shares, 0, shares.astype(self.dtype))
+
+    def run(self, slabs: np.ndarray) -> None:
+        """Queue the program for each slab of the staged rows, and do not wait."""
+        device.write(self._slabs, 0, slabs)
+        arrays = self.memory, *self._tables, self._slabs, self._shares, self._tallies
+        n_phases = len(slabs) * (len(self.program.phase_bounds) - 1)
+        stride = n_phases if self._fused else 1
+        for start in range(0, n_phases, stride):
+            arguments = *arrays, start, start + stride
+            device.launch(self._kernel, self._n_blocks, self._n_threads, *arguments)
+
+    def tallies(self) -> np.ndarray:
+        """Wait for the last run, and return the sum of each of its two tallies."""
+        return self._tallies.copy_to_host().reshape(2, -1).sum(axis=1, dtype=np.float64)
