@@ -1,0 +1,1 @@
+"""Benchmarks: `race` against the peers, `sweep` of untuned shapes, `suite` for asv."""

@@ -1,0 +1,111 @@
+"""The calls that are timed, each prepared so that only the call itself remains."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import NamedTuple
+
+from benchmarks import peers
+from benchmarks.workloads import error, make_data
+
+SCORED_ROWS = 2_000
+WARM_UP_ROWS = 100
+GRID = {"hidden_layer_sizes": [(50,), (100,)], "alpha": [1e-4, 1e-3, 1e-2]}
+
+REPEAT_SECONDS = 0.4  # quick calls repeat until this much time is spent
+LONG_SECONDS = 2.5  # a call this long averages out its own noise
+
+
+class Job(NamedTuple):
+    run: Callable  # the timed work
+    score: Callable  # from the result of `run` to the error on the training rows
+    calls: int = 1  # how many calls one `run` makes
+
+
+class Timing(NamedTuple):
+    seconds: float
+    error: float
+
+
+def best_time(job, repeats=2):
+    """Return the best time per call, and the error of the last run."""
+    times = []
+    while sum(times) < REPEAT_SECONDS or (
+        len(times) < repeats and sum(times) < LONG_SECONDS * (repeats - 1)
+    ):
+        start = perf_counter()
+        result = job.run()
+        times.append(perf_counter() - start)
+    return Timing(min(times) / job.calls, job.score(result))
+
+
+def fit(contender, workload, device="cpu"):
+    X, y = make_data(workload)
+    train = peers.make_fit(contender, workload, device)
+    if contender in (peers.SKNN, peers.JAX):
+        train(X, y)  # compiles
+    else:  # a first fit imports lazily, which takes PyTorch seconds
+        brief = workload.but(rows=min(workload.rows, WARM_UP_ROWS), epochs=1)
+        peers.make_fit(contender, brief, device)(X[: brief.rows], y[: brief.rows])
+    return Job(lambda: train(X, y), _scorer(X, y))
+
+
+def predict(contender, workload):
+    X, y = make_data(workload)
+    apply = _fitted_predict(contender, workload, X, y)
+    return Job(lambda: apply(X), lambda predicted: error(predicted, y))
+
+
+def predict_one_row(contender, workload):
+    X, y = make_data(workload)
+    apply = _fitted_predict(contender, workload, X, y)
+    rows = [X[i : i + 1] for i in range(1_000)]
+    return Job(
+        lambda: [apply(row) for row in rows],
+        lambda predicted: error(predicted, y[: len(rows)]),
+        len(rows),
+    )
+
+
+def partial_fit(contender, workload):
+    """Stream the rows once through a new model, a batch per call."""
+    X, y = make_data(workload)
+    size = workload.batch
+    stream = [(X[i : i + size], y[i : i + size]) for i in range(0, len(y), size)]
+
+    def run(stream=stream):
+        model = peers.make_estimator(contender, workload)
+        for X_batch, y_batch in stream:
+            model.partial_fit(X_batch, y_batch)
+        return model.predict
+
+    run(stream[:2])  # compiles
+    return Job(run, _scorer(X, y), len(stream))
+
+
+def grid_search(contender, workload, n_jobs=None):
+    from sklearn.model_selection import GridSearchCV
+
+    X, y = make_data(workload)
+
+    def run(workload=workload):
+        model = peers.make_estimator(contender, workload)
+        search = GridSearchCV(model, GRID, cv=3, n_jobs=n_jobs, error_score="raise")
+        return search.fit(X, y).predict
+
+    run(workload.but(epochs=1))  # compiles, and starts joblib's workers
+    return Job(run, _scorer(X, y))
+
+
+def _scorer(X, y):
+    return lambda apply: error(apply(X[:SCORED_ROWS]), y[:SCORED_ROWS])
+
+
+def _fitted_predict(contender, workload, X, y):
+    """Return the `predict` of a briefly trained model, already called once."""
+    trainer = peers.SKLEARN if contender == peers.ONNX else contender
+    rows = min(workload.rows, SCORED_ROWS)
+    brief = workload.but(epochs=1, batch=min(rows, 200))
+    model = peers.make_estimator(trainer, brief).fit(X[:rows], y[:rows])
+    apply = peers.onnx_predict(model, X) if contender == peers.ONNX else model.predict
+    apply(X[:rows])
+    return apply

@@ -1,0 +1,104 @@
+"""What the race and the sweep share: their arguments, tables and result files."""
+
+import argparse
+import platform
+import re
+import shlex
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from llvmlite.binding import get_host_cpu_name
+from tabulate import tabulate
+
+from benchmarks import peers
+from benchmarks.worker import ROOT, available_cores
+
+RESULTS = ROOT / "docs" / "results"
+FAILED = "**failed**"
+
+
+def make_parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    cores = available_cores()
+    parser.add_argument("--cores", type=int, choices=range(1, cores + 1), default=cores)
+    parser.add_argument(
+        "--repeats", type=int, default=2, help="runs to take the best of, if slow"
+    )
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("--only", metavar="PATTERN", help="a regex for case names")
+    scope.add_argument("--write", action="store_true", help="regenerate docs/results")
+    return parser
+
+
+def select(cases, pattern):
+    return [case for case in cases if re.search(pattern or "", case.name)]
+
+
+def figure(value):
+    """Format to three significant digits, without an exponent."""
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def duration(seconds):
+    for unit, size in {"s": 1, "ms": 1e-3}.items():
+        if seconds >= size:
+            return f"{figure(seconds / size)} {unit}"
+    return f"{figure(seconds * 1e6)} µs"
+
+
+def timing_cell(timing):
+    return f"{duration(timing.seconds)} ({timing.error:.3g})" if timing else FAILED
+
+
+def target_cell(value, target, unit="×", at_most=False):
+    """Show a value, its target if it has one, and whether it was missed."""
+    if value is None:
+        return ""
+    text = f"{figure(value)}{unit}"
+    if target is None:
+        return text
+    if value <= target if at_most else value >= target:
+        return f"{text} ({target:g})"
+    return f"**{text} ({target:g}, missed)**"
+
+
+def speed_up(ours, theirs):
+    """Return the fastest of their times over ours, or None if either is lacking."""
+    seconds = [timing.seconds for timing in theirs if timing]
+    return min(seconds) / ours.seconds if ours and seconds else None
+
+
+def table(rows):
+    """Format dicts as a Markdown table, without the columns that are empty."""
+    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    filled = {key: cells for key, cells in columns.items() if any(cells)}
+    return tabulate(filled, "keys", "github", disable_numparse=True)
+
+
+def conditions(command, cores, contenders):
+    """Describe the hardware, the versions and the command."""
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = found[1] if found else platform.machine()
+    packages = ["numba", "numpy", "scipy"]
+    for contender in contenders:
+        packages += peers.MODULES[contender]
+    packages = [peers.SKLEARN if name == "sklearn" else name for name in packages]
+    versions = ", ".join(f"{name} {version(name)}" for name in packages)
+    return (
+        f"Measured by `python -m benchmarks.{shlex.join([command, *sys.argv[1:]])}` "
+        f"on {cores} core{'s' * (cores > 1)} of {processor} ({get_host_cpu_name()}), "
+        f"with Python {platform.python_version()}, {versions}."
+    )
+
+
+def publish(tables, footer, write):
+    """Print tables, keyed by file name, and save them if asked and none has failed."""
+    print(*tables.values(), footer, sep="\n\n")
+    if any(FAILED in text for text in tables.values()):
+        sys.exit("Some cases failed; nothing was written.")
+    if write:
+        RESULTS.mkdir(parents=True, exist_ok=True)
+        for name, text in tables.items():
+            (RESULTS / f"{name}.md").write_text(f"{text}\n\n{footer}\n", "utf-8")
