@@ -1,3 +1,7 @@
 """Multilayer perceptrons for scikit-learn users, compiled with Numba."""
 
+from sknn._estimators.classifier import MLPClassifierXW
+from sknn._estimators.regressor import MLPRegressorXW
+
 __version__ = "0.1.0"
+__all__ = ["MLPClassifierXW", "MLPRegressorXW"]

@@ -52,6 +52,7 @@ class Kernel:
     def __init__(self, build: Callable[..., Any]) -> None:
         self._build = build
         self._addresses: dict[tuple, int] = {}
+        self.function = memoize(self._function)
 
     def address(self, real: str | None = None, *variant: Any) -> int:
         """Return the code for the dtype `real` and a variant, compiling if need be."""
@@ -62,7 +63,7 @@ class Kernel:
                     self._addresses[key] = self._load(real, variant)
         return self._addresses[key]
 
-    def function(self, real: str | None = None, *variant: Any) -> Callable[..., None]:
+    def _function(self, real: str | None = None, *variant: Any) -> Callable[..., None]:
         """Return a function of one struct's address, which releases the GIL."""
         return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.address(real, *variant))
 

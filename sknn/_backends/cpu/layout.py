@@ -62,11 +62,16 @@ def _forward_cycles(network: Network, sparse: bool) -> float:
     return (products / 2 + 2 * sum(sizes)) / lanes + 10
 
 
+def _rows_that_fit(network: Network, wanted: int) -> int:
+    """Take fewer rows at once in a network so large that they would hold up Ctrl-C."""
+    return min(wanted, max(int(2 * ROUND_CYCLES / _forward_cycles(network, True)), 16))
+
+
 def _block_rows(network: Network) -> int:
     """Keep a block's rows in the first-level cache, if the weights are there too."""
     itemsize = network.dtype.itemsize
     if network.n_parameters * itemsize > FIRST_LEVEL_BYTES:
-        return 96
+        return _rows_that_fit(network, 96)
     return min(max(FIRST_LEVEL_BYTES // (sum(network.sizes) * itemsize), 24), 192)
 
 
@@ -95,8 +100,9 @@ def training_layout(plan: Plan) -> Layout:
     )
     block_rows = min(_block_rows(network), batch)
     if is_pooled:
+        pool_rows = _rows_that_fit(network, POOL_ROWS)
         block_rows = round_up(block_rows, row_quantum(network))
-        n_shards, round_rows, threads = 1, min(batch, POOL_ROWS), int(max(shares, 1))
+        n_shards, round_rows, threads = 1, min(batch, pool_rows), int(max(shares, 1))
     else:
         round_rows = max(int(ROUND_CYCLES / row_cycles), 48 * n_shards)
         threads = n_shards

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any
 
-from sknn._backends.cpu.simd.pointers import Doubles, Ints, Longs, Reals, Struct, struct
+from sknn._backends.cpu.simd.pointers import (
+    Doubles,
+    Ints,
+    Longs,
+    Reals,
+    Struct,
+    Words,
+    struct,
+)
 from sknn._formulas.optimizers import Settings
 
 
@@ -180,3 +188,30 @@ class Block(Struct):
     """Whether these rows begin their shard's gradient."""
     part: int
     n_parts: int
+
+
+@struct
+class Survey(Struct):
+    """Data to take column statistics of, and the table that receives them."""
+
+    table: Doubles
+    table_stride: int
+    n_columns: int
+    total_weight: float
+    weights: Doubles
+    first_row: int
+    stop_row: int
+    values: int
+    row_stride: int
+    column_stride: int
+    indptr: Longs
+    indices: Ints
+    stored: Reals
+
+
+@struct
+class Shuffle(Struct):
+    stream: Words
+    """The generator's 624 words, and then how many of them are used up."""
+    order: Longs
+    n_rows: int

@@ -17,7 +17,7 @@ if sys.platform == "win32":
     _give_way = ctypes.windll.kernel32.SwitchToThread
 else:
     _give_way = ctypes.CDLL(None).sched_yield
-GIVE_WAY = ctypes.cast(_give_way, ctypes.c_void_p).value
+GIVE_WAY = ctypes.cast(_give_way, ctypes.c_void_p).value or 0
 
 # Finding the cores and starting threads takes some 0.3 ms, so shorter calls run alone.
 START_UP_CYCLES = 3e6

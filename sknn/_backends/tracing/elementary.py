@@ -21,7 +21,7 @@ LN2_HIGH, LN2_LOW = 355 / 512, -2.1219444005469058277e-4
 
 
 @cache
-def _fit(function: Callable, low: float, high: float, degree: int) -> list[float]:
+def _fit(function: Callable, low: float, high: float, degree: int) -> list:
     """Return nearly minimax coefficients, lowest power first."""
     series = Chebyshev.interpolate(function, degree, (low, high))
     return series.convert(kind=Polynomial).coef.tolist()

@@ -85,7 +85,7 @@ AnyStruct = TypeVar("AnyStruct", bound=type[Struct])
 
 def struct(cls: AnyStruct) -> AnyStruct:
     """Lay out a `Struct` from its annotations: int, float or a pointer field type."""
-    c_types = {int: ctypes.c_int64, float: ctypes.c_double}
+    c_types: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
     cls._fields_ = [
         (name, c_types.get(hint, ctypes.c_size_t))
         for name, hint in cls.__annotations__.items()

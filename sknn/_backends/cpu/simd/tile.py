@@ -147,7 +147,7 @@ def transpose(
         def row(base: Any, stride: Any, i: int) -> Any:
             return builder.gep(base, [builder.mul(stride, LONG(i))])
 
-        rows = [emit_load(builder, row(*args[:2], i), vector) for i in range(n)]
+        rows = [emit_load(builder, row(args[0], args[1], i), vector) for i in range(n)]
         # Swap the off-diagonal blocks of ever smaller squares.
         for size in (n >> level for level in range(1, n.bit_length())):
             low = [n + j - size if j & size else j for j in range(n)]
@@ -159,6 +159,6 @@ def transpose(
                 for i in range(n)
             ]
         for i, value in enumerate(rows):
-            emit_store(builder, row(*args[2:], i), value)
+            emit_store(builder, row(args[2], args[3], i), value)
 
     return types.void(source, types.int64, target, types.int64), emit

@@ -110,7 +110,7 @@ def load_first(typing_context: Any, pointer: Any, count: Any) -> Any:
     vector = vector_for(pointer)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _emit_load_first(builder, *args, vector)
+        return _emit_load_first(builder, args[0], args[1], vector)
 
     return vector(pointer, types.int64), emit
 

@@ -1,0 +1,67 @@
+"""The draws of NumPy's `RandomState.shuffle`, several times faster."""
+
+from typing import Any
+
+import numpy as np
+
+from sknn._backends.cpu.jit import kernel
+from sknn._backends.cpu.records import Shuffle
+from sknn._backends.cpu.simd.pointers import stack_array
+from sknn._backends.cpu.simd.vectors import lanes, load, store, traced
+from sknn._formulas import Operand
+
+# The Mersenne Twister MT19937, of Matsumoto and Nishimura (1998).
+N_WORDS, MIDDLE = 624, 397
+WORDS_BYTES, TWICE_BYTES = 4 * N_WORDS, 8 * N_WORDS
+_whole: Any = np.int64
+
+
+@traced
+def _twist(word: Operand, following: Operand, middle: Operand) -> Operand:
+    joined = (word & 0x80000000) | (following & 0x7FFFFFFF)
+    return middle ^ (joined >> 1) ^ ((joined & 1) * 0x9908B0DF)
+
+
+@traced
+def _temper(word: Operand) -> Operand:
+    word = word ^ (word >> 11)
+    word = word ^ ((word << 7) & 0x9D2C5680)
+    word = word ^ ((word << 15) & 0xEFC60000)
+    return word ^ (word >> 18)
+
+
+@kernel
+def shuffle(task: Shuffle) -> None:
+    """Permute `order` in place, and advance `stream`."""
+    key, order, step = task.stream, task.order, lanes(task.stream)
+    words, draws = stack_array(key, TWICE_BYTES), stack_array(key, WORDS_BYTES)
+    used, last, mask = _whole(key[N_WORDS]), task.n_rows - 1, 0
+    while mask < last:
+        mask = 2 * mask + 1
+    while last > 0:
+        if used == N_WORDS:
+            used = 0
+            for j in range(0, N_WORDS, step):
+                store(words + j, load(key + j))
+            for j in range(0, N_WORDS, step):
+                old = words + j
+                new = _twist(load(old), load(old + 1), load(old + MIDDLE))
+                store(old + N_WORDS, new)
+                store(key + j, new)
+        for j in range(used & -step, N_WORDS, step):
+            store(draws + j, _temper(load(key + j)))
+        # A third of the draws are too large, unpredictably: sift them with no branch.
+        top, kept = last, 0
+        while (used < N_WORDS) & (last > 0):
+            floor = mask >> 1
+            while (used < N_WORDS) & (last > floor):
+                draw = _whole(draws[used]) & mask
+                words[kept] = draw
+                is_kept = _whole(draw <= last)
+                kept, last, used = kept + is_kept, last - is_kept, used + 1
+            if last == floor:
+                mask = floor
+        for j in range(kept):
+            other = _whole(words[j])
+            order[top - j], order[other] = order[other], order[top - j]
+    key[N_WORDS] = used

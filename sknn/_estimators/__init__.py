@@ -1,0 +1,1 @@
+"""scikit-learn's face: parameters, input checks, standardizing, fitted attributes."""

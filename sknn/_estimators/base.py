@@ -1,0 +1,245 @@
+"""What the regressor and the classifier share."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from operator import attrgetter, is_
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import validate_parameter_constraints
+
+from sknn._backends.interface import Trainer
+from sknn._estimators import conversion
+from sknn._estimators.callbacks import CallbackSupport, train_with_callbacks
+from sknn._estimators.fitting import Fit, PartialFit
+from sknn._estimators.inputs import (
+    check_features,
+    check_weights,
+    in_row_order,
+    stored_like,
+)
+from sknn._estimators.parameters import CONSTRAINTS
+from sknn._estimators.problem import Problem, Rows
+from sknn._estimators.serving import Server
+from sknn._estimators.state import State, from_plain, to_plain
+from sknn._training.run import Options
+
+_read_options = attrgetter(*Options._fields)
+
+
+class Workshop:
+    """What makes a model's next call quick. It is never pickled or copied."""
+
+    def __init__(self) -> None:
+        self.servers: list[Server] = []
+        """Idle ones. Each thread that predicts takes its own."""
+        self.trainers: dict[tuple, Trainer] = {}
+        self.valid_parameters: tuple = ()
+
+
+def has_minibatches(model: Any) -> bool:
+    if model.solver == "lbfgs":
+        raise AttributeError("partial_fit needs solver='adam' or 'sgd', not 'lbfgs'.")
+    return True
+
+
+class BaseMLP(CallbackSupport, BaseEstimator):
+    _parameter_constraints: ClassVar[dict[str, list]] = CONSTRAINTS
+    _sklearn_class: ClassVar[str]
+    _state = State()
+    _workshop: Workshop | None = None
+    warm_start: bool
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments under their own names."""
+        for name in self._parameter_constraints:
+            setattr(self, name, arguments[name])
+
+    def _check_parameters(self) -> Options:
+        constraints, workshop = (
+            self._parameter_constraints,
+            self._workshop or Workshop(),
+        )
+        values, valid = attrgetter(*constraints)(self), workshop.valid_parameters
+        if not (valid and all(map(is_, values, valid))):
+            parameters = dict(zip(constraints, values, strict=True))
+            validate_parameter_constraints(constraints, parameters, type(self).__name__)
+            workshop.valid_parameters = values
+        return Options._make(_read_options(self))
+
+    def _problem(
+        self, X: Any, y: Any, weights: np.ndarray | None, **more: Any
+    ) -> Problem:
+        """Check and encode the targets that go with checked X and weights."""
+        raise NotImplementedError
+
+    def _held_out(self, X: Any, y: Any, weights: Any, problem: Problem) -> Rows:
+        """Do the same for validation data."""
+        raise NotImplementedError
+
+    def _weighted(self, problem: Problem) -> Problem:
+        """Apply any weights that follow from the targets."""
+        return problem
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Undo every change if the block fails before it has trained a model."""
+        fields = self.__dict__
+        before = fields.copy()
+        try:
+            self._workshop = self._workshop or Workshop()
+            yield
+        except BaseException:
+            state = fields.get("_state")
+            if state is None or state is before.get("_state"):
+                fields.clear()
+                fields.update(before)
+            raise
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Train the network.
+
+        If this raises, the model is as it was. After Ctrl-C it holds the training so
+        far.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Numeric inputs, in any units.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets or labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. None may be negative.
+        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
+            Rows to score after each epoch. With `early_stopping`, they take the place
+            of `validation_fraction`. L-BFGS does not use them.
+        y_val : array-like of shape (n_val,) or (n_val, n_outputs), default=None
+            The targets of `X_val`.
+        sample_weight_val : array-like of shape (n_val,), default=None
+            The weights of `X_val`.
+
+        Returns
+        -------
+        self : object
+            The fitted model.
+        """
+        with self._all_or_nothing():
+            options = self._check_parameters()
+            if not (self.warm_start and hasattr(self, "coefs_")):
+                self._forget()
+            rows, weights = self._features_and_weights(X, sample_weight)
+            problem = self._problem(rows, y, weights)
+            if any(part is not None for part in (X_val, y_val, sample_weight_val)):
+                if X_val is None or y_val is None:
+                    raise ValueError("X_val and y_val must be passed together.")
+                X_val = check_features(self, X_val, reset=False, name="X_val")
+                X_val = stored_like(X_val, rows)
+                weights = check_weights(
+                    sample_weight_val, X_val.shape[0], "sample_weight_val"
+                )
+                held_out = self._held_out(X_val, y_val, weights, problem)
+                problem = problem._replace(held_out=held_out)
+            call = Fit(self, options, self._weighted(problem))
+            train_with_callbacks(self, call, X, y, sample_weight)
+        if call.run.shortfall:
+            warnings.warn(call.run.shortfall, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Self:
+        with self._all_or_nothing():
+            options = self._check_parameters()
+            if options.early_stopping:
+                raise ValueError("partial_fit does not support early_stopping=True")
+            rows, weights = self._features_and_weights(X, sample_weight)
+            problem = self._weighted(self._problem(rows, y, weights, **more))
+            assert self._workshop is not None
+            call = PartialFit(self, options, problem, self._workshop.trainers)
+            train_with_callbacks(self, call, X, y, sample_weight)
+        return self
+
+    def _forget(self) -> None:
+        for name in list(self.__dict__):
+            if name == "_state" or (name.endswith("_") and not name.startswith("_")):
+                del self.__dict__[name]
+
+    def _features_and_weights(
+        self, X: Any, weights: Any
+    ) -> tuple[Any, np.ndarray | None]:
+        X = in_row_order(check_features(self, X, reset="coefs_" not in self.__dict__))
+        return X, check_weights(weights, X.shape[0], "sample_weight")
+
+    def _outputs(self, X: Any, link: str | None = None) -> np.ndarray:
+        idle = (self._workshop or Workshop()).servers
+        try:
+            server = idle.pop()
+        except IndexError:
+            server = Server()
+        outputs = server.outputs(self, X, link)
+        idle.append(server)
+        return outputs
+
+    @classmethod
+    def from_sklearn(cls, fitted: Any) -> Self:
+        """Return a copy of one of scikit-learn's fitted MLPs, with equal predictions.
+
+        Parameters
+        ----------
+        fitted : MLPRegressor or MLPClassifier
+            The one that this class stands in for.
+
+        Returns
+        -------
+        model : object
+            It has `standardize=False`, so that it also trains as the original does.
+        """
+        model = conversion.from_sklearn(cls, fitted)
+        model._workshop = Workshop()
+        return model
+
+    def to_sklearn(self) -> Any:
+        """Return a copy as one of scikit-learn's MLPs, with equal predictions.
+
+        Options that only steer training, and that scikit-learn lacks, are left at its
+        defaults.
+
+        Returns
+        -------
+        model : MLPRegressor or MLPClassifier
+            It needs neither sknn nor Numba.
+
+        Raises
+        ------
+        ValueError
+            If scikit-learn lacks the model's activation.
+        """
+        return conversion.to_sklearn(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coefs_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        fields = self.__dict__.copy()
+        fields.pop("_workshop", None)
+        fields["_state"] = to_plain(self._state)
+        return fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        state = from_plain(fields["_state"])
+        self.__dict__.update(fields, _state=state, _workshop=Workshop())

@@ -1,0 +1,212 @@
+"""Checks of the caller's data. Kernels check no bounds, so all of that happens here."""
+
+import warnings
+from mmap import mmap
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils.validation import validate_data
+
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+# Up to these sizes a mask, or a frame's conversion on trial, costs next to nothing.
+_SMALL_ARRAY, _SMALL_FRAME = 2**16, 256
+
+
+def ready_array(model: Any, X: Any) -> np.ndarray | None:
+    """Return X as floats that match a fitted model, if that takes microseconds to see.
+
+    The values may not be finite. None leaves the matter to `check_features`.
+    """
+    names = model.__dict__.get("feature_names_in_")
+    if names is not None:
+        if not hasattr(X, "columns") or list(X.columns) != names.tolist():
+            return None
+        if not hasattr(X, "to_numpy") or len(X) > _SMALL_FRAME:
+            return None
+        X = X.to_numpy()
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.dtype in FLOATS
+        and X.shape[1] == model.__dict__.get("n_features_in_")
+        and len(X)
+        and X.flags.aligned
+    ):
+        return X
+    return None
+
+
+def check_features(model: Any, X: Any, *, reset: bool, name: str = "X") -> Any:
+    """Return X as a finite, aligned array or a sound CSR matrix, with few copies."""
+    checked = None if reset else ready_array(model, X)
+    if checked is None:
+        checked = _to_csr(X, name) if sparse.issparse(X) else _to_array(model, X, name)
+        has_names = hasattr(X, "columns")
+        validate_data(
+            model, X if has_names else checked, reset=reset, skip_check_array=True
+        )
+    check_finite(checked, name, X)
+    return checked
+
+
+def in_row_order(X: Any) -> Any:
+    """Copy an array in memory whose rows are scattered, or shuffled reads crawl."""
+    if type(X) is not np.ndarray or X.strides[1] == X.itemsize:
+        return X
+    base: Any = X
+    while isinstance(base, np.ndarray):
+        base = base.base
+    return X if isinstance(base, mmap) else np.ascontiguousarray(X)
+
+
+def stored_like(X: Any, other: Any) -> Any:
+    """Return checked X as dense or as sparse as `other` is."""
+    if isinstance(other, np.ndarray):
+        return X if isinstance(X, np.ndarray) else X.toarray()
+    return sparse.csr_array(X) if isinstance(X, np.ndarray) else X
+
+
+def _column_label(original: Any, index: int) -> str:
+    return repr(
+        list(original.columns)[index] if hasattr(original, "columns") else index
+    )
+
+
+def _to_array(model: Any, X: Any, name: str) -> np.ndarray:
+    # Kernels convert as they read, so a file of integers need not fit in memory.
+    keeps_dtype = isinstance(X, np.memmap) and X.dtype.kind in "iu" and X.dtype.isnative
+    try:
+        array = check_array(
+            X,
+            dtype=None if keeps_dtype else FLOATS,
+            ensure_all_finite=False,
+            estimator=model,
+            input_name=name,
+        )
+    except (TypeError, ValueError) as error:
+        if (index := _first_bad_column(X)) is None:
+            raise
+        kind = TypeError if "argument must be" in str(error) else ValueError
+        raise kind(
+            f"Column {_column_label(X, index)} of {name} is not numeric ({error}). "
+            "Encode it first, or use TabularRegressorXW or TabularClassifierXW."
+        ) from error
+    return np.require(array, requirements="A")
+
+
+def _first_bad_column(X: Any) -> int | None:
+    table = X if hasattr(X, "columns") else np.asarray(X, dtype=object)
+    for index in range(table.shape[1] if len(table.shape) == 2 else 0):
+        column = np.asarray(_safe_indexing(table, index, axis=1)).astype(object)
+        try:
+            column.astype(np.complex128)
+        except (TypeError, ValueError):
+            return index
+    return None
+
+
+def _to_csr(X: Any, name: str) -> sparse.csr_array:
+    """Convert to the backends' form. SciPy trusts indices, so check them first."""
+    if X.ndim != 2:
+        raise ValueError(f"Expected 2D input, but sparse {name} has shape {X.shape}.")
+    try:
+        if X.format == "coo":
+            X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+        elif X.format in ("csc", "bsr"):
+            X = _checked_compressed(X)
+        X = _checked_compressed(X.tocsr())
+    except (ValueError, IndexError, OverflowError) as error:
+        raise ValueError(f"{name} is a malformed sparse matrix: {error}") from error
+    X = check_array(X, accept_sparse="csr", dtype=FLOATS, ensure_all_finite=False)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return csr_like(X, X.data)
+
+
+def _checked_compressed(X: Any) -> Any:
+    # The check tidies up what it is given, so it gets a matrix of our own.
+    own = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+    own.check_format(full_check=True)
+    if (np.diff(own.indptr) < 0).any():
+        raise ValueError("indptr must not decrease")
+    return own
+
+
+def csr_like(X: Any, values: np.ndarray) -> sparse.csr_array:
+    """Return X with other stored values, and with the index types that kernels read."""
+    result = sparse.csr_array(X.shape, dtype=values.dtype)
+    result.data = np.require(values, requirements=["C", "A"])
+    result.indices = np.require(X.indices, np.int32, ["C", "A"])
+    result.indptr = np.require(X.indptr, np.int64, ["C", "A"])
+    return result
+
+
+def check_finite(array: Any, name: str, original: Any = None) -> None:
+    """Name the first column with NaN or infinity, without masking a large array."""
+    is_dense = isinstance(array, np.ndarray)
+    values = array if is_dense else array.data
+    if values.size <= _SMALL_ARRAY and np.isfinite(values).all():
+        return
+    with np.errstate(all="ignore"):
+        if np.isfinite(values.sum()):
+            return
+        suspects = np.flatnonzero(~np.isfinite(array.sum(axis=0)))
+    for index in suspects.tolist():
+        column = array if array.ndim == 1 else array[:, [index]]
+        column = column if is_dense else column.data
+        if not np.isfinite(column).all():
+            fault = "NaN" if np.isnan(column).any() else "infinity"
+            place = f" in column {_column_label(original, index)}" * (array.ndim == 2)
+            raise ValueError(f"Input {name} contains {fault}{place}.")
+
+
+def check_targets(model: Any, y: Any, n_rows: int, dtype: Any, name: str) -> np.ndarray:
+    """Return y as an array of `n_rows` rows, one-dimensional if it has one column."""
+    if y is None:
+        raise ValueError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None."
+        )
+    is_ready = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubU"
+    if is_ready and dtype is not None:
+        is_ready = y.dtype in FLOATS
+    if not is_ready:
+        y = y.toarray() if sparse.issparse(y) else y
+        y = check_array(y, dtype=dtype, ensure_2d=False, input_name=name)
+    elif y.dtype.kind == "f":
+        check_finite(y, name)
+    if y.ndim == 0 or len(y) != n_rows:
+        raise ValueError(
+            "Found input variables with inconsistent numbers of samples: X has "
+            f"{n_rows} rows, and {name} has shape {y.shape}."
+        )
+    if y.shape[1:] == (1,):
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
+            DataConversionWarning,
+            stacklevel=2,
+        )
+        y = y.ravel()
+    return y if y.flags.aligned else y.copy()
+
+
+def check_weights(weights: Any, n_rows: int, name: str) -> np.ndarray | None:
+    if weights is None:
+        return None
+    if isinstance(weights, Number):
+        weights = np.full(n_rows, weights)
+    if type(weights) is not np.ndarray or weights.dtype.kind not in "fiub":
+        weights = check_array(
+            weights, dtype=np.float64, ensure_2d=False, input_name=name
+        )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"{name}.shape == {weights.shape}, expected {(n_rows,)}!")
+    weights = np.require(weights, np.float64, ["C", "A"])
+    check_finite(weights, name)
+    if weights.min() < 0:
+        raise ValueError(f"Negative values in data passed to `{name}`.")
+    return weights

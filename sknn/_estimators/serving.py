@@ -1,0 +1,147 @@
+"""Prediction from `coefs_` and `intercepts_`, which users may edit or replace."""
+
+from operator import is_
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sknn._backends import get_backend
+from sknn._backends.interface import Inputs, Network
+from sknn._estimators.inputs import FLOATS, check_features, check_finite, ready_array
+from sknn._estimators.scaling import Weights, sparse_inputs, times
+
+
+def checked_weights(model: Any) -> tuple[Weights, Network]:
+    """Return a model's weights as C-ordered arrays of one dtype that fit together."""
+    coefs, intercepts = (
+        list(map(np.asarray, parts)) for parts in (model.coefs_, model.intercepts_)
+    )
+    if not coefs or len(coefs) != len(intercepts):
+        raise ValueError(
+            "coefs_ and intercepts_ need one array a layer, but they hold "
+            f"{len(coefs)} and {len(intercepts)}."
+        )
+    sizes = [getattr(model, "n_features_in_", len(np.atleast_1d(coefs[0])))]
+    for index, (coef, intercept) in enumerate(zip(coefs, intercepts, strict=True)):
+        if (
+            intercept.ndim != 1
+            or coef.shape != (sizes[-1], intercept.size)
+            or not coef.size
+        ):
+            raise ValueError(
+                f"coefs_[{index}] has shape {coef.shape} and intercepts_[{index}] has "
+                f"shape {intercept.shape}; expected ({sizes[-1]}, units) and (units,)."
+            )
+        sizes.append(len(intercept))
+    if sizes[-1] != getattr(model, "n_outputs_", sizes[-1]):
+        raise ValueError(
+            f"coefs_[-1] has shape {coefs[-1].shape}, for {model.n_outputs_} outputs."
+        )
+    dtype = np.result_type(*coefs)
+    dtype = dtype if dtype in FLOATS else FLOATS[0]
+    coefs, intercepts = (
+        [_plain(part, dtype) for part in parts] for parts in (coefs, intercepts)
+    )
+    precise = model._state.precise_intercepts
+    weights = Weights(
+        coefs, intercepts, precise if len(precise or ()) == len(coefs) else None
+    )
+    return weights, Network(tuple(sizes), model.activation, dtype)
+
+
+def _plain(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    is_plain = array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+    return array if is_plain else array.astype(dtype, "C", casting="same_kind")
+
+
+class Centred(NamedTuple):
+    """A model as `network(X - x_offset) + y_offset`, the sums being in float64.
+
+    The offsets are None, unless the model is float32 and would lose accuracy to them.
+    """
+
+    weights: Weights
+    x_offset: np.ndarray | None
+    y_offset: np.ndarray | None
+
+    def intercepts(self) -> list[np.ndarray]:
+        """Return the intercepts that go with the offsets and the present weights."""
+        weights = self.weights
+        biases = [weights.intercept(index) for index in range(len(weights.coefs))]
+        if self.x_offset is not None:
+            biases[0] += times(self.x_offset, weights.coefs[0])
+        if self.y_offset is not None:
+            biases[-1] -= self.y_offset
+        return [bias.astype(weights.coefs[0].dtype) for bias in biases]
+
+
+def centred(model: Any, weights: Weights) -> Centred:
+    offsets = model._state.scaling.far_offsets() if weights.precise else (None, None)
+    return Centred(weights, *offsets)
+
+
+class Server:
+    """A predictor that stays bound to a model's arrays for as long as they last."""
+
+    def __init__(self) -> None:
+        self._sources: tuple = ()
+        self._setup: tuple = ()
+
+    def outputs(self, model: Any, X: Any, link: str | None) -> np.ndarray:
+        """Return (rows, outputs) after `link`, which defaults to the model's own."""
+        data = ready_array(model, X) if self._setup else None
+        if data is None:
+            check_is_fitted(model, "coefs_")
+            data = check_features(model, X, reset=False)
+        sources = (
+            model.activation,
+            model.n_threads,
+            model.device,
+            model._state,
+            *model.coefs_,
+            *model.intercepts_,
+        )
+        if len(sources) != len(self._sources) or not all(
+            map(is_, sources, self._sources)
+        ):
+            self._bind(model, sources)
+        if data.shape[1] != self._n_features:
+            raise ValueError(
+                f"X has {data.shape[1]} features, but coefs_[0] has "
+                f"{self._n_features} rows."
+            )
+        weights, x_offset, y_offset = self._centred
+        if weights.precise:
+            for bound, fresh in zip(
+                self._intercepts, self._centred.intercepts(), strict=True
+            ):
+                bound[...] = fresh
+        if type(data) is np.ndarray:
+            inputs = Inputs(data, x_offset)
+        else:
+            inputs = Inputs(sparse_inputs(data, x_offset, None, weights.coefs[0].dtype))
+        outputs = self._predictor.predict(inputs, link or model.out_activation_)
+        if outputs is None:
+            check_finite(data, "X", X)
+            raise ValueError("Input X contains a value too large for float32.")
+        return outputs if y_offset is None else outputs + y_offset
+
+    def _bind(self, model: Any, sources: tuple) -> None:
+        self._sources = ()
+        weights, network = checked_weights(model)
+        setup = network, model.n_threads, model.device
+        if setup != self._setup:
+            model._check_parameters()
+            self._predictor = get_backend(model.device).Predictor(
+                network, model.n_threads
+            )
+            self._setup, self._n_features = setup, network.sizes[0]
+        self._centred = centred(model, weights)
+        self._intercepts = (
+            self._centred.intercepts() if weights.precise else weights.intercepts
+        )
+        self._predictor.bind(weights.coefs, self._intercepts)
+        # A converted copy would not follow edits, so it serves for one call only.
+        arrays = *weights.coefs, *weights.intercepts
+        self._sources = (*sources[: -len(arrays)], *arrays)

@@ -1,0 +1,115 @@
+"""Running statistics of a column, and what they say about how it is scaled."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sknn._formulas import Operand
+
+
+class Tally(NamedTuple):
+    """Weighted sums over the values seen so far."""
+
+    origin: Operand
+    """One of the values. Sums start from here, so that an offset cancels nothing."""
+    total: Operand
+    squares: Operand
+    low: Operand
+    high: Operand
+    at_low: Operand
+    at_high: Operand
+    at_zero: Operand
+    not_binary: Operand
+
+
+class Profile(NamedTuple):
+    """Flags are 0 or 1."""
+
+    mean: Operand
+    offset: Operand
+    scale: Operand
+    """`offset` and `scale` standardize the column as an input."""
+    target_scale: Operand
+    mean_square: Operand
+    span: Operand
+    scaled: Operand
+    """Standard, min-max scaled, an indicator or a small constant."""
+    pixel_like: Operand
+    """Within [-1, 1], and either fills some of it or is mostly 0."""
+    scaled_as_target: Operand
+
+
+EMPTY = Tally(0.0, 0.0, 0.0, math.inf, -math.inf, 0.0, 0.0, 0.0, 0.0)
+_UNIT = 1 + 1e-6  # a scaler's rounding
+
+
+def observe(value: Operand, weight: Operand, *sums: Operand) -> Tally:
+    """Add a value of positive weight to a `Tally`."""
+    old = Tally(*sums)
+    step = value - old.origin
+    low, high = np.minimum(value, old.low), np.maximum(value, old.high)
+    return Tally(
+        old.origin,
+        old.total + weight * step,
+        old.squares + weight * step * step,
+        low,
+        high,
+        np.where(low < old.low, 0, old.at_low) + np.where(value == low, weight, 0),
+        np.where(high > old.high, 0, old.at_high) + np.where(value == high, weight, 0),
+        old.at_zero + np.where(value == 0, weight, 0),
+        np.where((value == 0) | (value == 1), old.not_binary, 1),
+    )
+
+
+def _rarely_lit_factor(
+    tally: Tally, weight: Operand, mean: Operand, deviation: Operand
+) -> Operand:
+    """Widen the scale of a column that nearly always rests at one value.
+
+    Its standard deviation would make the few other values huge. The typical size of
+    those values takes over as their share falls from 10% to 5%.
+    """
+    resting = np.maximum(tally.at_zero, np.maximum(tally.at_low, tally.at_high))
+    end = np.where(tally.at_low < tally.at_high, tally.high, tally.low)
+    distance = (mean - np.where(tally.at_zero < resting, end, 0)) / deviation
+    lit = np.maximum(1 - resting / weight, 1e-12)
+    rarity = np.minimum(np.maximum(2 - 20 * lit, 0), 1)
+    return 1 + rarity * (np.sqrt((1 + distance * distance) / lit) - 1)
+
+
+def describe(weight: Operand, *sums: Operand) -> Profile:
+    """Return the profile of a `Tally` of values whose weights add up to `weight`."""
+    tally, one = Tally(*sums), np.ones_like(sums[0])
+    shift, span = tally.total / weight, tally.high - tally.low
+    size = np.maximum(abs(tally.low), abs(tally.high))
+    variance = tally.squares / weight - shift * shift
+    # Where the sums leave float64's range, the extremes still give a rough scale.
+    mean = tally.origin + np.where(abs(shift) < math.inf, shift, 0)
+    is_exact = (variance > 1e-290) & (variance < math.inf)
+    deviation = np.where(is_exact, np.sqrt(abs(variance)), span / 4)
+
+    is_constant, is_binary = span <= 1e-15 * size, tally.not_binary == 0
+    scale = deviation * _rarely_lit_factor(tally, weight, mean, deviation)
+    scale = np.where(is_constant, np.maximum(size, 1), scale)
+    constant_target_scale = np.where(size > 0, np.minimum(size, 1), 1)
+
+    is_unit_spread = (deviation >= 0.5) & (deviation <= 2)
+    is_scaled = (
+        is_binary
+        | (is_constant & (size <= 2))
+        | (is_unit_spread & (abs(mean) <= 0.5))
+        | ((size <= _UNIT) & (span >= 0.9))
+    )
+    is_dim = (tally.at_zero >= 0.5 * weight) & (span >= 1e-3)
+    return Profile(
+        mean,
+        np.where(is_binary, 0, mean),
+        np.where(is_binary, 1, scale),
+        np.where(is_constant, constant_target_scale, deviation),
+        mean * mean + deviation * deviation,
+        span,
+        np.where(is_scaled, one, 0),
+        np.where((size <= _UNIT) & (is_constant | is_dim | (span >= 0.25)), one, 0),
+        np.where(is_unit_spread & (abs(mean) <= 1), one, 0),
+    )

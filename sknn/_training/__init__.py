@@ -1,0 +1,1 @@
+"""Training runs, in standardized units: randomness, epochs, stopping and L-BFGS."""

@@ -1,0 +1,67 @@
+"""SciPy's L-BFGS over the backend's loss and gradient."""
+
+import math
+
+import numpy as np
+from scipy.optimize import minimize
+
+from sknn._formulas.optimizers import Settings
+from sknn._training.run import Run, divergence_error
+
+
+class LBFGS(Run):
+    """Minimises what Adam and SGD descend: the penalty plus each output's loss."""
+
+    _parameters: np.ndarray | None = None
+
+    def state(self) -> np.ndarray:
+        if self._parameters is None:
+            return self.trainer.state(1)
+        return self._parameters[np.newaxis].astype(self.plan.network.dtype)
+
+    def fit(self, rows: np.ndarray) -> None:
+        options, settings = self.options, Settings(alpha=self.options.alpha)
+        latest_loss, is_iterating, was_stopped = math.nan, False, False
+
+        def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            nonlocal latest_loss, is_iterating
+            if not is_iterating:
+                is_iterating = True
+                self._begin_iteration()
+            self.trainer.load(parameters[np.newaxis])
+            epoch = self.trainer.train(rows, settings, 0)
+            latest_loss = self._reported_loss(epoch)
+            if math.isnan(self.first_loss):
+                if not math.isfinite(latest_loss):
+                    raise divergence_error(options)
+                self.first_loss = latest_loss
+            return epoch.loss + epoch.penalty, self.trainer.state()[1].astype(
+                np.float64
+            )
+
+        def accept(parameters: np.ndarray) -> None:
+            nonlocal is_iterating, was_stopped
+            self._parameters, is_iterating = parameters, False
+            self.memory.best_loss = latest_loss
+            self.losses.append(latest_loss)
+            if was_stopped := self._end_iteration():
+                raise StopIteration
+
+        self._parameters = self.state()[0].astype(np.float64)
+        result = minimize(
+            loss_and_gradient,
+            self._parameters,
+            method="L-BFGS-B",
+            jac=True,
+            callback=accept,
+            options={
+                "maxiter": options.max_iter,
+                "maxfun": options.max_fun,
+                "gtol": options.tol,
+            },
+        )
+        if not (result.success or was_stopped):
+            self.shortfall = (
+                f"lbfgs failed to converge after {result.nit} iteration(s): "
+                f"{result.message.rstrip(': ')}. Raising max_iter or max_fun may help."
+            )

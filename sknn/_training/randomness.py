@@ -1,0 +1,66 @@
+"""Every random draw of a fit, in the order that gives scikit-learn's numbers."""
+
+import math
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from sknn._backends.interface import Network
+from sknn._formulas.activations import ACTIVATIONS
+
+
+def draw_parameters(
+    network: Network, generator: np.random.RandomState, out: np.ndarray
+) -> None:
+    """Draw uniform weights after Glorot and Bengio (2010), into a flat array."""
+    factor = ACTIVATIONS[network.activation].glorot_factor
+    for layer in network.split(out):
+        weights, bias = layer[1:], layer[0]
+        bound = math.sqrt(factor / sum(weights.shape))
+        for part in (weights, bias):
+            part[...] = generator.uniform(-bound, bound, part.shape)
+
+
+def hold_out(
+    n_rows: int,
+    fraction: float,
+    strata: np.ndarray | None,
+    generator: np.random.RandomState,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the training rows and the validation rows."""
+    training, validation = train_test_split(
+        np.arange(n_rows, dtype=np.int64),
+        test_size=fraction,
+        stratify=strata,
+        random_state=generator,
+    )
+    if len(validation) < 2:
+        raise ValueError(
+            f"The validation set is too small: validation_fraction={fraction} of "
+            f"{n_rows} rows leaves {len(validation)}, and a score needs 2."
+        )
+    return training, validation
+
+
+def stream_of(generator: np.random.RandomState) -> np.ndarray:
+    """Return a generator's state as the plain array that the compiled shuffle takes."""
+    state = generator.get_state(legacy=False)
+    if state["bit_generator"] != "MT19937":
+        return stream_of(np.random.RandomState(generator.randint(2**31)))
+    return np.append(state["state"]["key"], np.uint32(state["state"]["pos"]))
+
+
+def generator_of(stream: np.ndarray) -> np.random.RandomState:
+    generator = np.random.RandomState(0)
+    generator.set_state(("MT19937", stream[:-1], int(stream[-1]), 0, 0.0))
+    return generator
+
+
+def catch_up(
+    generator: np.random.RandomState, taken: np.ndarray, stream: np.ndarray
+) -> None:
+    """Move a caller's generator past our shuffles, unless another user has moved it."""
+    if np.array_equal(stream_of(generator), taken):
+        state = generator.get_state(legacy=False)
+        state["state"] = {"key": stream[:-1], "pos": int(stream[-1])}
+        generator.set_state(state)
