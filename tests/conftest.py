@@ -7,6 +7,8 @@ import pytest
 
 from sknn._backends import DEVICES, get_backend
 
+pytest.register_assert_rewrite("backend_problems")
+
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
 
@@ -52,3 +54,19 @@ def backend(device, monkeypatch):
         # The simulator polls at each barrier, and keeps the GIL for this long.
         sys.setswitchinterval(1e-4)
     return backend
+
+
+@pytest.fixture
+def start(backend):
+    """Make trainers that hold a problem's state and data, and release them after."""
+    trainers = []
+
+    def start(problem):
+        trainers.append(trainer := backend.Trainer(problem.plan))
+        trainer.bind(problem.data)
+        trainer.load(problem.state)
+        return trainer
+
+    yield start
+    for trainer in trainers:
+        trainer.release()

@@ -20,12 +20,17 @@ device_function = cuda.jit(device=True, **({} if SIMULATED else {"forceinline": 
 
 
 def require_gpu() -> None:
-    if not cuda.is_available():
-        cause = cuda.cuda_error() or "CUDA's compiler library, NVVM, is missing"
+    try:
+        cuda.current_context()
+    except Exception as error:  # Each layer above the driver has errors of its own.
         raise RuntimeError(
-            'device="cuda" found no usable NVIDIA GPU. Check that nvidia-smi lists '
-            'one and that "sknn[cuda12]" or "sknn[cuda13]" is installed, or call '
-            f'set_params(device="cpu"). The cause: {cause}'
+            'device="cuda" found no usable NVIDIA GPU. Check that nvidia-smi lists one '
+            f'with memory to spare, or call set_params(device="cpu"). Cause: {error}'
+        ) from error
+    if not cuda.is_available():
+        raise ImportError(
+            'device="cuda" needs the NVVM compiler. Install "sknn[cuda12]" or '
+            '"sknn[cuda13]", or call set_params(device="cpu").'
         )
 
 
@@ -57,6 +62,10 @@ def write(array: DeviceArray, start: int, values: np.ndarray) -> None:
 
 def read(array: DeviceArray, start: int, shape: tuple[int, int]) -> np.ndarray:
     return array[start : start + shape[0] * shape[1]].copy_to_host().reshape(shape)
+
+
+def copy_start(source: DeviceArray, target: DeviceArray, length: int) -> None:
+    target[:length].copy_to_device(source[:length])
 
 
 def upload(values: np.ndarray) -> DeviceArray:

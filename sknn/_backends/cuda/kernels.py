@@ -19,12 +19,17 @@ _ALIGNMENT = None if SIMULATED else 16
 
 
 def _signature(arrays: list[Any], n_integers: int) -> tuple:
+    """A launch does not check its arguments against this, so a test does."""
     vectors = [types.Array(from_dtype(np.dtype(dtype)), 1, "C") for dtype in arrays]
     return (*vectors, *[types.int64] * n_integers)
 
 
 def run_signature(dtype: np.dtype) -> tuple:
     return _signature([dtype, TILE, np.int64, slab_type(dtype), dtype, dtype], 2)
+
+
+def gather_signature(dtype: np.dtype) -> tuple:
+    return _signature([dtype, dtype, np.int64], 4)
 
 
 @cache
@@ -119,7 +124,9 @@ def run_kernel(dtype: np.dtype, tiling: Tiling, fused: bool) -> Kernel:
                 slab_number, phase = slab_number + 1, 0
         tallies[loss_at], tallies[penalty_at] = loss, penalty
 
-    options = {} if SIMULATED else {"launch_bounds": tiling.n_threads}
+    # Unless told that one block a multiprocessor will do, the assembler spills
+    # registers to fit two.
+    options = {} if SIMULATED else {"launch_bounds": (tiling.n_threads, 1)}
     return cuda.jit(run_signature(dtype), **options)(run)
 
 
@@ -132,10 +139,14 @@ def gather_kernel(dtype: np.dtype) -> Kernel:
         place: int,
         n_rows: int,
         row_width: int,
+        table_width: int,
     ) -> None:
-        """Write the table's first `n_rows` of `rows` to `memory`, from `place` on."""
+        """Write the table's first `n_rows` of `rows` to `memory`, from `place` on.
+
+        Each row is cut to `row_width`.
+        """
         for element in range(cuda.grid(1), n_rows * row_width, cuda.gridsize(1)):
             row, column = divmod(element, row_width)
-            memory[place + element] = table[rows[row] * row_width + column]
+            memory[place + element] = table[rows[row] * table_width + column]
 
-    return cuda.jit(_signature([dtype, dtype, np.int64], 3))(gather)
+    return cuda.jit(gather_signature(dtype))(gather)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from sknn._backends.cuda import device
-from sknn._backends.cuda.device import DeviceArray
-from sknn._backends.cuda.predictor import forward
 from sknn._backends.cuda.program import TRAINING_STATE_ROWS, Program, slab_type
+from sknn._backends.cuda.rows import dense_rows
 from sknn._backends.cuda.workspace import (
+    ForwardWorkspace,
+    Table,
     Workspace,
     chunk_slabs_for,
-    dense_rows,
     slab_rows_for,
 )
 from sknn._backends.interface import Dataset, Epoch, Inputs, Plan
@@ -28,7 +28,8 @@ class Trainer:
         self._workspace = Workspace(self._program, chunk_slabs_for(self._program))
         self.load(np.zeros((TRAINING_STATE_ROWS, network.n_parameters), network.dtype))
         self._data: Dataset | None = None
-        self._table: DeviceArray | None = None
+        self._table: Table | None = None
+        self._forward: ForwardWorkspace | None = None
 
     def load(self, state: np.ndarray) -> None:
         self._workspace.write(0, state)
@@ -48,17 +49,28 @@ class Trainer:
         n_bytes = n_rows * width * network.dtype.itemsize
         if self._plan.sparse or n_bytes > RESIDENT_SHARE * device.free_bytes():
             return
-        table = device.allocate(n_rows * width, network.dtype)
-        for start in range(0, n_rows, self._workspace.chunk_rows):
-            rows = slice(start, start + self._workspace.chunk_rows)
-            device.write(table, start * width, self._host_rows(data, rows))
+        table = Table(device.allocate(n_rows * width, network.dtype), width)
+        for chunk in self._workspace.chunks(n_rows):
+            device.write(table.flat, chunk.start * width, self._host_rows(data, chunk))
         self._table = table
 
     def release(self) -> None:
-        self._data = self._table = None
+        self._data = self._table = self._forward = None
 
     def outputs(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
-        return forward(self._plan.network, self.state(1), inputs, rows)[0]
+        network = self._plan.network
+        # Every epoch asks for the same rows, so the first call's size suits them all.
+        forward = self._forward = self._forward or ForwardWorkspace(network, len(rows))
+        device.copy_start(self._workspace.memory, forward.memory, network.n_parameters)
+        table = self._table if self._data and inputs is self._data.inputs else None
+        outputs = np.empty((len(rows), network.sizes[-1]), network.dtype)
+        for chunk in forward.chunks(len(rows)):
+            if table is None:
+                forward.stage(dense_rows(inputs, rows[chunk], network.dtype))
+            else:
+                forward.gather(table, rows[chunk])
+            outputs[chunk] = forward.outputs(len(rows[chunk]))
+        return outputs
 
     def train(self, order: np.ndarray, settings: Settings, step: int) -> Epoch:
         data, workspace = self._data, self._workspace
@@ -75,9 +87,7 @@ class Trainer:
             bounds = starts[first : first + workspace.chunk_slabs + 1]
             chunk = slice(bounds[0], bounds[-1])
             if self._table is None:
-                workspace.write(
-                    self._program.staged, self._host_rows(data, order[chunk])
-                )
+                workspace.stage(self._host_rows(data, order[chunk]))
             else:
                 workspace.gather(self._table, order[chunk])
             workspace.weigh(shares[chunk])
@@ -87,8 +97,8 @@ class Trainer:
         return Epoch(loss, twice_penalty / 2, step + len(totals))
 
     def _host_rows(self, data: Dataset, rows: np.ndarray | slice) -> np.ndarray:
-        columns = dense_rows(data.inputs, rows), data.targets[rows]
-        return np.hstack(columns, dtype=self._plan.network.dtype)
+        inputs = dense_rows(data.inputs, rows, self._plan.network.dtype)
+        return np.hstack([inputs, data.targets[rows]])
 
     def _describe(
         self,

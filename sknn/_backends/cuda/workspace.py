@@ -1,13 +1,15 @@
 """A program's buffers on the GPU, the rows staged in them, and the launches."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
-from scipy.sparse import issparse
 
 from sknn._backends.cuda import device
 from sknn._backends.cuda.device import DeviceArray
 from sknn._backends.cuda.kernels import gather_kernel, run_kernel, run_signature
 from sknn._backends.cuda.program import Program, slab_type
-from sknn._backends.interface import Inputs, Network
+from sknn._backends.interface import Network
 
 # The most that staged rows may take, and the most that a slab's layers may take.
 BUFFER_BYTES = 2**27
@@ -36,15 +38,11 @@ def chunk_slabs_for(program: Program) -> int:
     return max(1, min(MAX_CHUNK_SLABS, fitting, MAX_CHUNK_WORK // work))
 
 
-def dense_rows(inputs: Inputs, rows: np.ndarray | slice) -> np.ndarray:
-    """Return rows as the network sees them, but not yet narrowed to its dtype."""
-    X = inputs.X[rows]
-    X = X.toarray() if issparse(X) else X
-    if inputs.offset is not None:
-        X = np.subtract(X, inputs.offset, dtype=np.float64)
-    if inputs.factor is not None:
-        X = np.multiply(X, inputs.factor, dtype=np.float64)
-    return X
+class Table(NamedTuple):
+    """Rows that stay on the GPU, each as its inputs and then its targets."""
+
+    flat: DeviceArray
+    width: int
 
 
 class Workspace:
@@ -54,15 +52,6 @@ class Workspace:
         self.program, self.chunk_slabs = program, chunk_slabs
         self.dtype = dtype = program.network.dtype
         self.chunk_rows = chunk_slabs * program.slab_rows
-        self.memory = device.allocate(
-            program.staged + self.chunk_rows * program.row_width, dtype
-        )
-        self.write(program.one, np.ones(1))
-        self._rows = device.allocate(self.chunk_rows, np.int64)
-        self._shares = device.allocate(self.chunk_rows, dtype)
-        self._slabs = device.allocate(chunk_slabs, slab_type(dtype))
-        self._tables = device.upload(program.tiles), device.upload(program.phase_bounds)
-
         self._fused = device.has_grid_barrier()
         self._kernel = run_kernel(dtype, program.tiling, self._fused)
         self._n_threads = program.tiling.n_threads
@@ -71,7 +60,20 @@ class Workspace:
             compiled = self._kernel.overloads[run_signature(dtype)]
             resident = compiled.max_cooperative_grid_blocks(self._n_threads)
             self._n_blocks = min(self._n_blocks, resident)
+
+        self.memory = device.allocate(
+            program.staged + self.chunk_rows * program.row_width, dtype
+        )
+        self.write(program.one, np.ones(1))
+        self._rows = device.allocate(self.chunk_rows, np.int64)
+        self._shares = device.allocate(self.chunk_rows, dtype)
+        self._slabs = device.allocate(chunk_slabs, slab_type(dtype))
+        self._tables = device.upload(program.tiles), device.upload(program.phase_bounds)
         self._tallies = device.allocate(2 * self._n_blocks * self._n_threads, dtype)
+
+    def chunks(self, n_rows: int) -> Iterator[slice]:
+        for start in range(0, n_rows, self.chunk_rows):
+            yield slice(start, start + self.chunk_rows)
 
     def write(self, place: int, values: np.ndarray) -> None:
         device.write(self.memory, place, values.astype(self.dtype, copy=False))
@@ -79,12 +81,16 @@ class Workspace:
     def read(self, place: int, shape: tuple[int, int]) -> np.ndarray:
         return device.read(self.memory, place, shape)
 
-    def gather(self, table: DeviceArray, rows: np.ndarray) -> None:
-        """Stage rows of a flat table that is already on the GPU."""
-        device.write(self._rows, 0, rows)
+    def stage(self, rows: np.ndarray) -> None:
+        self.write(self.program.staged, rows)
+
+    def gather(self, table: Table, rows: np.ndarray) -> None:
+        """Stage some rows of a table."""
+        device.write(self._rows, 0, rows.astype(np.int64, copy=False))
         place, width = self.program.staged, self.program.row_width
         n_blocks = min(MAX_BLOCKS, -(-len(rows) * width // self._n_threads))
-        arguments = self.memory, table, self._rows, place, len(rows), width
+        arrays = self.memory, table.flat, self._rows
+        arguments = *arrays, place, len(rows), width, table.width
         device.launch(gather_kernel(self.dtype), n_blocks, self._n_threads, *arguments)
 
     def weigh(self, shares: np.ndarray) -> None:
@@ -104,3 +110,18 @@ class Workspace:
     def tallies(self) -> np.ndarray:
         """Wait for the last run, and return the sum of each of its two tallies."""
         return self._tallies.copy_to_host().reshape(2, -1).sum(axis=1, dtype=np.float64)
+
+
+class ForwardWorkspace(Workspace):
+    """Takes rows through a network, in chunks of up to `n_rows`."""
+
+    def __init__(self, network: Network, n_rows: int) -> None:
+        super().__init__(Program(network, slab_rows_for(network, n_rows)), 1)
+
+    def outputs(self, n_rows: int) -> np.ndarray:
+        """Return the staged rows' outputs before the link."""
+        slab = np.zeros(1, slab_type(self.dtype))
+        slab["n_rows"] = n_rows
+        self.run(slab)
+        shape = n_rows, self.program.network.sizes[-1]
+        return self.read(self.program.values[-1], shape)
