@@ -14,14 +14,14 @@ from sklearn.utils._param_validation import validate_parameter_constraints
 from sknn._backends.interface import Trainer
 from sknn._estimators import conversion
 from sknn._estimators.callbacks import CallbackSupport, train_with_callbacks
-from sknn._estimators.fitting import Fit, PartialFit
+from sknn._estimators.fitting import FITTED, Fit, PartialFit
 from sknn._estimators.inputs import (
     check_features,
     check_weights,
     in_row_order,
     stored_like,
 )
-from sknn._estimators.parameters import CONSTRAINTS
+from sknn._estimators.parameters import CONSTRAINTS, plain
 from sknn._estimators.problem import Problem, Rows
 from sknn._estimators.serving import Server
 from sknn._estimators.state import State, from_plain, to_plain
@@ -37,7 +37,8 @@ class Workshop:
         self.servers: list[Server] = []
         """Idle ones. Each thread that predicts takes its own."""
         self.trainers: dict[tuple, Trainer] = {}
-        self.valid_parameters: tuple = ()
+        self.checked: tuple[tuple, Options] | None = None
+        """The last parameters that proved valid, and the options among them."""
 
 
 def has_minibatches(model: Any) -> bool:
@@ -55,20 +56,21 @@ class BaseMLP(CallbackSupport, BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments under their own names."""
-        for name in self._parameter_constraints:
-            setattr(self, name, arguments[name])
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _check_parameters(self) -> Options:
-        constraints, workshop = (
-            self._parameter_constraints,
-            self._workshop or Workshop(),
-        )
-        values, valid = attrgetter(*constraints)(self), workshop.valid_parameters
-        if not (valid and all(map(is_, values, valid))):
-            parameters = dict(zip(constraints, values, strict=True))
-            validate_parameter_constraints(constraints, parameters, type(self).__name__)
-            workshop.valid_parameters = values
-        return Options._make(_read_options(self))
+        constraints = self._parameter_constraints
+        workshop = self._workshop or Workshop()
+        values, checked = attrgetter(*constraints)(self), workshop.checked
+        if checked and all(map(is_, values, checked[0])):
+            return checked[1]
+        parameters = dict(zip(constraints, values, strict=True))
+        validate_parameter_constraints(constraints, parameters, type(self).__name__)
+        options = Options._make(map(plain, _read_options(self)))
+        workshop.checked = values, options
+        return options
 
     def _problem(
         self, X: Any, y: Any, weights: np.ndarray | None, **more: Any
@@ -170,9 +172,9 @@ class BaseMLP(CallbackSupport, BaseEstimator):
         return self
 
     def _forget(self) -> None:
-        for name in list(self.__dict__):
-            if name == "_state" or (name.endswith("_") and not name.startswith("_")):
-                del self.__dict__[name]
+        # By name, so that a subclass keeps what it has fitted itself.
+        for name in FITTED:
+            self.__dict__.pop(name, None)
 
     def _features_and_weights(
         self, X: Any, weights: Any

@@ -1,5 +1,6 @@
 """scikit-learn's experimental callback API, which came with its version 1.9."""
 
+from copy import deepcopy
 from typing import Any
 
 import sklearn
@@ -46,8 +47,9 @@ def train_with_callbacks(model: Any, call: Call, X: Any, y: Any, weights: Any) -
         "X": X,
         "y": y,
         "metadata": {} if weights is None else {"sample_weight": weights},
+        # A copy, so that a checkpoint does not change as the fit goes on.
         "reconstruction_attributes": lambda: (
-            {} if call.is_published else call.attributes()
+            {} if call.is_published else deepcopy(call.attributes())
         ),
     }
 

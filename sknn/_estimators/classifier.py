@@ -132,8 +132,8 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         self.classes_ = labels.classes_of(y if y.ndim == 2 else np.asarray(classes))
         if known is not None and not np.array_equal(known, self.classes_):
             raise ValueError(
-                f"`classes={classes!r}` is not the same as on last call to partial_fit, "
-                f"was: {known!r}"
+                f"`classes={classes!r}` is not the same as on last call to "
+                f"partial_fit, was: {known!r}"
             )
 
     def _held_out(self, X: Any, y: Any, weights: Any, problem: Problem) -> Rows:

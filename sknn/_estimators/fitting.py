@@ -16,13 +16,21 @@ from sknn._estimators.state import State
 from sknn._formulas.losses import LOSSES
 from sknn._formulas.optimizers import OPTIMIZERS
 from sknn._training import randomness
+from sknn._training.divergence import Alarm, divergence_error
 from sknn._training.epochs import Epochs
 from sknn._training.lbfgs import LBFGS
 from sknn._training.progress import open_display
-from sknn._training.run import Memory, Observer, Options, Run, divergence_error
+from sknn._training.run import Memory, Observer, Options, Run
 from sknn._training.validation import Validation
 
 CURVES = ("loss_curve_", "validation_scores_", "validation_loss_curve_")
+FITTED = (
+    *CURVES,
+    *("coefs_", "intercepts_", "n_layers_", "n_outputs_", "out_activation_"),
+    *("n_iter_", "t_", "loss_", "best_loss_", "best_validation_score_"),
+    *("n_features_in_", "feature_names_in_", "classes_", "standardized_", "_state"),
+)
+"""Every attribute that training sets."""
 
 
 class Call:
@@ -31,9 +39,9 @@ class Call:
     run: Run
 
     def __init__(
-        self, model: Any, options: Options, problem: Problem, earlier: State | None
+        self, model: Any, options: Options, problem: Problem, is_stream: bool
     ) -> None:
-        """`earlier` is the state of a stream that this call's rows extend."""
+        """In a stream, this call's rows extend the statistics of the earlier ones."""
         self.model, self.options, self.problem = model, options, problem
         self.is_published = False
         X, hidden = problem.rows.X, parameters.hidden_sizes(model.hidden_layer_sizes)
@@ -45,16 +53,27 @@ class Call:
             )
         self.network = Network(sizes, model.activation, np.dtype(model.dtype or dtype))
         parameters.refuse_if_too_large(self.network, options.solver)
-        self._standardizer = Standardizer(model, problem, earlier)
-        self._data = self._standardizer.dataset(problem.rows, self.network.dtype)
+        self._old = old = model._state.suited_to(sizes)
+        self._standardizer = standardizer = Standardizer(
+            model, problem, old if is_stream else None
+        )
+        if self._weights and not is_stream:
+            standardizer.keep_idle_scales(old.scaling)
+        # A stream's float64 scales are too slow to check again at each call.
+        if not (is_stream and old.memory and self.network.dtype.itemsize == 8):
+            standardizer.scaling.check_range(self.network)
+        if standardizer.penalty_factor != 1:
+            alpha = options.alpha * standardizer.penalty_factor
+            self.options = options._replace(alpha=alpha)
+        self._data = standardizer.dataset(problem.rows, self.network.dtype)
         self._fingerprint: int | None = None
-        self._split_stream = model._state.split_stream
+        self._split_stream = old.split_stream
 
     def _start(
         self, keeps_predictions: bool, is_same_problem: bool
     ) -> tuple[np.ndarray, Memory]:
         """Return the parameters and moments to begin with, and the solver's memory."""
-        old, network, solver = self.model._state, self.network, self.options.solver
+        old, network, solver = self._old, self.network, self.options.solver
         n_moments = OPTIMIZERS[self.options.optimizer].n_moments
         state = np.zeros((1 + n_moments, network.n_parameters), network.dtype)
         self._generator = None
@@ -66,7 +85,9 @@ class Call:
                 self._standardizer.scaling.unfold(self._weights, network, state[0])
             self._taken = stream = randomness.stream_of(self._generator)
             return state, Memory(solver, stream.copy(), zlib.crc32(stream.data))
-        if keeps_predictions:
+        if not self.model.standardize:
+            self._standardizer.scaling.unfold(self._weights, network, state[0])
+        elif keeps_predictions:
             new = self._standardizer.scaling
             resuming.keep_predictions(
                 self._weights, network, old.scaling, new, state[0]
@@ -89,7 +110,7 @@ class Call:
             batch_size,
             not isinstance(self.problem.rows.X, np.ndarray),
             options.dropout > 0 and options.solver != "lbfgs",
-            self.model.n_threads,
+            parameters.plain(self.model.n_threads),
         )
 
     def _solve(self) -> None:
@@ -119,9 +140,12 @@ class Call:
         """Return the fitted attributes as of now, but for the curves."""
         model, run, standardizer = self.model, self.run, self._standardizer
         state, memory, scaling = run.state(), run.memory, standardizer.scaling
+        fingerprint = self._fingerprint
         if not np.isfinite(state[0]).all():
             raise divergence_error(self.options)
         weights = scaling.fold(state[0], self.network)
+        if fingerprint is not None:
+            fingerprint = resuming.with_weights(fingerprint, weights)
         memory.moments = state[1:].copy() if len(state) > 1 else None
         stops_early = self.options.early_stopping and not isinstance(run, LBFGS)
         return {
@@ -141,7 +165,7 @@ class Call:
                 standardizer.statistics,
                 weights.precise,
                 memory,
-                self._fingerprint,
+                fingerprint,
                 self._split_stream,
                 standardizer.recent_targets,
             ),
@@ -169,7 +193,7 @@ class Fit(Call):
             raise ValueError(
                 "Sample weights must contain at least one non-zero number."
             )
-        super().__init__(model, options, problem, None)
+        super().__init__(model, options, problem, is_stream=False)
         is_lbfgs = options.solver == "lbfgs"
         splits = options.early_stopping and not (is_lbfgs or problem.held_out)
         self._fingerprint = resuming.fingerprint(
@@ -177,9 +201,12 @@ class Fit(Call):
             y,
             weights,
             splits and float(model.validation_fraction),
-            [getattr(model, name, None) for name in parameters.OBJECTIVE],
+            [parameters.plain(getattr(model, n, None)) for n in parameters.OBJECTIVE],
         )
-        state, memory = self._start(True, self._fingerprint == model._state.fingerprint)
+        is_same_problem = self._weights is not None and self._old.fingerprint == (
+            resuming.with_weights(self._fingerprint, self._weights)
+        )
+        state, memory = self._start(True, is_same_problem)
         self._validation, self._order = None, np.arange(len(y), dtype=np.int64)
         if splits:
             self._hold_out(memory)
@@ -187,14 +214,15 @@ class Fit(Call):
             data = self._standardizer.dataset(problem.held_out, self.network.dtype)
             rows = np.arange(len(data.targets), dtype=np.int64)
             self._validation = Validation(data, rows, problem.loss)
-        if memory.order is not None:
+        # Kernels trust the order, so a fingerprint alone is no proof that it fits.
+        if memory.order is not None and memory.order.max() < len(y):
             self._order = np.array(memory.order)
         memory.order = self._order if model.warm_start else None
         batch_size = "full" if is_lbfgs else model.batch_size
         plan = self._plan(parameters.rows_per_batch(batch_size, len(self._order)))
         trainer = get_backend(model.device).Trainer(plan)
         trainer.load(state)
-        self.run = (LBFGS if is_lbfgs else Epochs)(trainer, plan, options, memory)
+        self.run = (LBFGS if is_lbfgs else Epochs)(trainer, plan, self.options, memory)
 
     def _hold_out(self, memory: Memory) -> None:
         problem, is_first = self.problem, self._split_stream is None
@@ -204,8 +232,9 @@ class Fit(Call):
         is_binary = problem.loss == "binary_log_loss" and problem.n_outputs == 1
         strata = np.where(problem.rows.y[:, 0], "True", "False") if is_binary else None
         generator = randomness.generator_of(self._split_stream)
+        fraction = float(self.model.validation_fraction)
         self._order, rows = randomness.hold_out(
-            len(self._order), self.model.validation_fraction, strata, generator
+            len(self._order), fraction, strata, generator
         )
         if is_first:
             memory.stream = randomness.stream_of(generator)
@@ -216,7 +245,10 @@ class Fit(Call):
 
     def _solve(self) -> None:
         if isinstance(self.run, Epochs):
-            self.run.fit(self._order, self._validation, self._standardizer.is_scaled)
+            standardizer, is_new = self._standardizer, self._weights is None
+            usual = standardizer.untrained_loss if is_new else standardizer.usual_loss
+            alarm = Alarm(self.options, self.run.plan, usual)
+            self.run.fit(self._order, self._validation, alarm)
         elif isinstance(self.run, LBFGS):
             self.run.fit(self._order)
 
@@ -236,8 +268,8 @@ class PartialFit(Call):
         spare: dict[tuple, Trainer],
     ) -> None:
         """`spare` lends the last call's trainer, whose buffers are slow to set up."""
-        old, n_rows = model._state, len(problem.rows.y)
-        super().__init__(model, options._replace(max_iter=1), problem, old)
+        super().__init__(model, options._replace(max_iter=1), problem, is_stream=True)
+        old, n_rows = self._old, len(problem.rows.y)
         # Otherwise the network keeps its weights, as it would behind a running scaler.
         flips = old.scaling.standardized != self._standardizer.scaling.standardized
         is_settled = not 0 < old.statistics.n_rows < self.SETTLED_ROWS
@@ -254,6 +286,7 @@ class PartialFit(Call):
 
     def _solve(self) -> None:
         order = np.arange(len(self.problem.rows.y), dtype=np.int64)
-        self.run.continue_once(order, self._standardizer.is_scaled)
+        alarm = Alarm(self.options, self.run.plan, self._standardizer.usual_loss)
+        self.run.continue_once(order, alarm)
         self._spare.clear()
         self._spare[self._key] = self.run.trainer

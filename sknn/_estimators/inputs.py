@@ -1,6 +1,7 @@
 """Checks of the caller's data. Kernels check no bounds, so all of that happens here."""
 
 import warnings
+from collections.abc import Hashable
 from mmap import mmap
 from numbers import Number
 from typing import Any
@@ -14,6 +15,7 @@ from sklearn.utils.validation import validate_data
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 # Up to these sizes a mask, or a frame's conversion on trial, costs next to nothing.
 _SMALL_ARRAY, _SMALL_FRAME = 2**16, 256
+_LARGEST_SUM = 1e300
 
 
 def ready_array(model: Any, X: Any) -> np.ndarray | None:
@@ -44,7 +46,9 @@ def check_features(model: Any, X: Any, *, reset: bool, name: str = "X") -> Any:
     """Return X as a finite, aligned array or a sound CSR matrix, with few copies."""
     checked = None if reset else ready_array(model, X)
     if checked is None:
-        checked = _to_csr(X, name) if sparse.issparse(X) else _to_array(model, X, name)
+        checked = X if sparse.issparse(X) else _to_array(model, X, name)
+        if sparse.issparse(checked):
+            checked = _to_csr(checked, name)
         has_names = hasattr(X, "columns")
         validate_data(
             model, X if has_names else checked, reset=reset, skip_check_array=True
@@ -71,17 +75,18 @@ def stored_like(X: Any, other: Any) -> Any:
 
 
 def _column_label(original: Any, index: int) -> str:
-    return repr(
-        list(original.columns)[index] if hasattr(original, "columns") else index
-    )
+    label = list(original.columns)[index] if hasattr(original, "columns") else index
+    return repr(label if isinstance(label, Hashable) else index)
 
 
-def _to_array(model: Any, X: Any, name: str) -> np.ndarray:
+def _to_array(model: Any, X: Any, name: str) -> Any:
+    """Return an array, or a sparse matrix for a frame of sparse columns."""
     # Kernels convert as they read, so a file of integers need not fit in memory.
     keeps_dtype = isinstance(X, np.memmap) and X.dtype.kind in "iu" and X.dtype.isnative
     try:
         array = check_array(
             X,
+            accept_sparse=True,
             dtype=None if keeps_dtype else FLOATS,
             ensure_all_finite=False,
             estimator=model,
@@ -95,7 +100,7 @@ def _to_array(model: Any, X: Any, name: str) -> np.ndarray:
             f"Column {_column_label(X, index)} of {name} is not numeric ({error}). "
             "Encode it first, or use TabularRegressorXW or TabularClassifierXW."
         ) from error
-    return np.require(array, requirements="A")
+    return array if sparse.issparse(array) else np.require(array, requirements="A")
 
 
 def _first_bad_column(X: Any) -> int | None:
@@ -113,6 +118,8 @@ def _to_csr(X: Any, name: str) -> sparse.csr_array:
     """Convert to the backends' form. SciPy trusts indices, so check them first."""
     if X.ndim != 2:
         raise ValueError(f"Expected 2D input, but sparse {name} has shape {X.shape}.")
+    if X.shape[1] >= 2**31:
+        raise ValueError(f"{name} has {X.shape[1]:,} columns; the most is 2**31 - 1.")
     try:
         if X.format == "coo":
             X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
@@ -206,7 +213,12 @@ def check_weights(weights: Any, n_rows: int, name: str) -> np.ndarray | None:
     if weights.shape != (n_rows,):
         raise ValueError(f"{name}.shape == {weights.shape}, expected {(n_rows,)}!")
     weights = np.require(weights, np.float64, ["C", "A"])
+    # A NaN fails both comparisons.
+    if weights.min() >= 0 and weights.max() <= _LARGEST_SUM / n_rows:
+        return weights
     check_finite(weights, name)
     if weights.min() < 0:
         raise ValueError(f"Negative values in data passed to `{name}`.")
-    return weights
+    raise ValueError(
+        f"The values of `{name}` are too large to add up. Scale them down."
+    )

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import is_multilabel, unique_labels
 
 from sknn._estimators.inputs import check_weights
@@ -39,24 +39,35 @@ def encode(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
     return numbers[:, np.newaxis]
 
 
+def _class_weights(
+    rule: Any, numbers: np.ndarray, weights: np.ndarray | None, classes: np.ndarray
+) -> np.ndarray:
+    if rule != "balanced":
+        return compute_class_weight(rule, classes=classes, y=classes)
+    totals = np.bincount(numbers, weights, len(classes))
+    is_present = totals > 0
+    return totals.sum() / np.where(is_present, is_present.sum() * totals, np.inf)
+
+
 def weigh_classes(problem: Problem, class_weight: Any, classes: np.ndarray) -> Problem:
     """Multiply each row's weight by its class's. Training rows define "balanced"."""
     _, y, weights = problem.rows
-    if y.shape[1] > 1:
-        by_class = None
-    elif isinstance(class_weight, str):
-        totals = np.bincount(y[:, 0], weights, len(classes))
-        by_class = totals.mean() / np.where(totals > 0, totals, np.inf)
-    else:
-        by_class = compute_class_weight(class_weight, classes=classes, y=classes)
+    n_columns, is_listed = y.shape[1], isinstance(class_weight, list)
+    classes = np.arange(2) if n_columns > 1 else classes
+    rules = class_weight if is_listed else [class_weight] * n_columns
+    if len(rules) != n_columns or (n_columns > 1 and isinstance(class_weight, dict)):
+        raise ValueError(
+            f"class_weight needs one dict for each of the {n_columns} column(s) of y."
+        )
+    by_column = [
+        _class_weights(rule, column, weights, classes)
+        for rule, column in zip(rules, y.T, strict=True)
+    ]
 
     def weigh(rows: Rows) -> Rows:
-        if by_class is None:
-            factors = compute_sample_weight(class_weight, rows.y.astype(np.uint8))
-        else:
-            factors = by_class[rows.y[:, 0]]
-        if rows.weights is not None:
-            factors = factors * rows.weights
+        factors = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        for by_class, column in zip(by_column, rows.y.T, strict=True):
+            factors = factors * by_class[column.astype(np.intp, copy=False)]
         return rows._replace(
             weights=check_weights(factors, len(factors), "class_weight")
         )

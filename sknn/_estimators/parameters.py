@@ -33,6 +33,7 @@ CONSTRAINTS: dict[str, list] = {
         None,
         StrOptions({"float32", "float64"}),
         Options(type, {np.float32, np.float64}),
+        Options(np.dtype, {np.dtype(np.float32), np.dtype(np.float64)}),
     ],
     "n_threads": [None, _COUNT],
     "device": [StrOptions(set(DEVICES))],
@@ -49,9 +50,24 @@ CONSTRAINTS: dict[str, list] = {
     },
 }
 
-OBJECTIVE = ("loss", "quantile", "huber_delta", "alpha", "dropout", "activation")
-"""The parameters on which the training loss of given weights depends."""
+OBJECTIVE = (
+    "loss",
+    "quantile",
+    "huber_delta",
+    "alpha",
+    "weight_decay",
+    "dropout",
+    "activation",
+    "batch_size",
+    "standardize",
+)
+"""The parameters that decide how low the training loss can go."""
 AUTO_BATCH = 200
+
+
+def plain(value: Any) -> Any:
+    """Return a NumPy scalar as Python's own, which neither overflows nor narrows."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def hidden_sizes(sizes: Any) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """Checked data in raw units, and the standardized problem that is made of it."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ from sknn._estimators.scaling import Scaling
 from sknn._estimators.standardizing import Statistics
 from sknn._estimators.state import State
 from sknn._formulas.losses import LOSSES, REGRESSION_LOSSES
+
+# Heavier rows could overflow a float32 gradient.
+HEAVIEST_WEIGHT = 1e15
 
 
 class Rows(NamedTuple):
@@ -32,18 +36,24 @@ class Standardizer:
     def __init__(self, model: Any, problem: Problem, earlier: State | None) -> None:
         X, y, weights = problem.rows
         self.statistics, self.scaling = Statistics(), Scaling()
-        self.is_scaled = bool(model.standardize)
-        """Whether a huge loss can only mean divergence."""
+        self._rows, self._is_scaled = problem.rows, bool(model.standardize)
         if model.standardize:
             targets = y if problem.loss in REGRESSION_LOSSES else None
             statistics = earlier.statistics if earlier else self.statistics
             self.statistics = statistics.including(X, targets, weights)
-            self.scaling = self.statistics.scaling(
-                X.shape[1],
-                problem.n_outputs,
-                always=model.standardize != "auto",
-                is_count=problem.loss == "poisson",
-            )
+            if earlier and self.statistics is statistics:
+                self.scaling = earlier.scaling
+            else:
+                self.scaling = self.statistics.scaling(
+                    always=not isinstance(model.standardize, str),
+                    is_count=problem.loss == "poisson",
+                )
+        self._weight_unit = self.statistics.weight_unit
+        self.penalty_factor = 1.0
+        """Shrinking the penalty along with huge weights leaves the problem the same."""
+        if weights is not None and (heaviest := weights.max()) > HEAVIEST_WEIGHT:
+            self._weight_unit = heaviest / HEAVIEST_WEIGHT
+            self.penalty_factor = float(1 / self._weight_unit)
         self.recent_targets: np.ndarray | None = None
         self._loss_setting: np.ndarray | None = None
         if LOSSES[problem.loss].judged_by_loss:
@@ -64,15 +74,43 @@ class Standardizer:
             y, weights = recent[:, 1:], recent[:, 0]
         quantile = model.quantile if model.loss == "quantile" else 0.5
         scaling = robust.without_outliers(self.scaling, y, weights, quantile)
-        self.is_scaled &= scaling is self.scaling
+        self._is_scaled &= scaling is self.scaling
         self.scaling, self._loss_setting = scaling, np.full(y.shape[1], float(quantile))
         if model.loss == "huber":
             unit = 1 if scaling.y_scale is None else scaling.y_scale
             self._loss_setting = model.huber_delta * robust.spread(y, weights) / unit
 
+    def keep_idle_scales(self, old: Scaling) -> None:
+        """Let columns that no longer vary keep the scale that their weights are in."""
+        if self.scaling.x_scale is not None:
+            scale = 1.0 if old.x_scale is None else old.x_scale
+            self.scaling = self.scaling._replace(
+                x_scale=np.where(
+                    self.statistics.idle_features(), scale, self.scaling.x_scale
+                )
+            )
+
+    def usual_loss(self) -> float:
+        """Return the order of magnitude of a sane model's loss, or inf if unknown."""
+        return 1.0 if self._is_scaled else math.inf
+
+    def untrained_loss(self) -> float:
+        """Return the same for new weights, whose outputs are as large as the inputs."""
+        if self._is_scaled:
+            return 1.0
+        X, y, _ = self._rows
+        parts = X if isinstance(X, np.ndarray) else X.data, y
+        size = 1 + sum(
+            max(float(part.max(initial=0)), -float(part.min(initial=0)))
+            for part in parts
+        )
+        unit = self.scaling.y_scale
+        size /= 1 if unit is None else min(float(unit.min()), 1)
+        return size * size
+
     def dataset(self, rows: Rows, dtype: np.dtype) -> Dataset:
         X, y, weights = rows
-        if weights is not None and self.statistics.weight_factor != 1:
-            weights = weights * self.statistics.weight_factor
+        if weights is not None and self._weight_unit != 1:
+            weights = weights / self._weight_unit
         inputs, targets = self.scaling.inputs(X, dtype), self.scaling.targets(y, dtype)
         return Dataset(inputs, targets, weights, self._loss_setting)

@@ -1,6 +1,7 @@
 """What `warm_start` and `partial_fit` take over from the model as it stands."""
 
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -53,14 +54,26 @@ def keep_predictions(
             return
 
 
+def _sample(array: np.ndarray) -> np.ndarray:
+    return array[:: array.size // _SAMPLED_VALUES + 1]
+
+
+def _digest(arrays: Iterable[np.ndarray], start: int) -> int:
+    for array in arrays:
+        start = zlib.crc32(np.ascontiguousarray(array).data, start)
+    return start
+
+
 def fingerprint(X: Any, y: np.ndarray, weights: np.ndarray | None, *more: Any) -> int:
     """Digest a problem, so that a warm start knows it again. X is only sampled."""
-    values = X if isinstance(X, np.ndarray) else X.data
-    sample = values[:: values.size // _SAMPLED_VALUES + 1]
-    digest = zlib.crc32(repr((X.shape, more)).encode())
-    for array in (sample, y) if weights is None else (sample, y, weights):
-        digest = zlib.crc32(np.ascontiguousarray(array).data, digest)
-    return digest
+    sample = _sample(X if isinstance(X, np.ndarray) else X.data)
+    arrays = (sample, y) if weights is None else (sample, y, weights)
+    return _digest(arrays, zlib.crc32(repr((X.shape, more)).encode()))
+
+
+def with_weights(fingerprint: int, weights: Weights) -> int:
+    """Add a model's weights: once pruned or replaced, they are a new problem too."""
+    return _digest(map(_sample, (*weights.coefs, *weights.intercepts)), fingerprint)
 
 
 def carried_over(memory: Memory, solver: str, is_same_problem: bool) -> Memory:

@@ -94,18 +94,23 @@ class Scaling(NamedTuple):
             biases[0] -= times(self.x_offset, coefs[0])
         if dtype == np.float64:
             return Weights(coefs, biases)
-        self._check_float32_range()
         is_far = any(offset is not None for offset in self.far_offsets())
         intercepts = [bias.astype(dtype) for bias in biases]
         return Weights(coefs, intercepts, biases if is_far else None)
 
-    def _check_float32_range(self) -> None:
-        for scale in (self.x_scale, self.y_scale):
-            if scale is not None and not 1e-30 < scale.min() <= scale.max() < 1e30:
-                raise ValueError(
-                    "The units of X or y are too large or too small for float32 "
-                    "weights. Use dtype='float64'."
-                )
+    def check_range(self, network: Network) -> None:
+        """Refuse units in which the weights would leave the range of their dtype."""
+        is_narrow = network.dtype.itemsize == 4
+        limit = 1e30 if is_narrow else 1e300
+        if len(network.sizes) == 2 and self.y_offset is not None:
+            limit **= 0.5  # the only layer takes up both scales
+        for name, scale in (("X", self.x_scale), ("y", self.y_scale)):
+            if scale is None or 1 / limit < scale.min() <= scale.max() < limit:
+                continue
+            raise ValueError(
+                f"The units of {name} are too large or too small for {network.dtype} "
+                f"weights. Rescale it{', or use dtype=float64' * is_narrow}."
+            )
 
     def unfold(
         self, weights: Weights, network: Network, parameters: np.ndarray

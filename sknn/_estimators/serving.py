@@ -9,7 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 from sknn._backends import get_backend
 from sknn._backends.interface import Inputs, Network
 from sknn._estimators.inputs import FLOATS, check_features, check_finite, ready_array
+from sknn._estimators.parameters import plain
 from sknn._estimators.scaling import Weights, sparse_inputs, times
+from sknn._formulas.activations import ACTIVATIONS, LINKS
 
 
 def checked_weights(model: Any) -> tuple[Weights, Network]:
@@ -43,7 +45,7 @@ def checked_weights(model: Any) -> tuple[Weights, Network]:
     coefs, intercepts = (
         [_plain(part, dtype) for part in parts] for parts in (coefs, intercepts)
     )
-    precise = model._state.precise_intercepts
+    precise = model._state.suited_to(tuple(sizes)).precise_intercepts
     weights = Weights(
         coefs, intercepts, precise if len(precise or ()) == len(coefs) else None
     )
@@ -96,6 +98,7 @@ class Server:
             data = check_features(model, X, reset=False)
         sources = (
             model.activation,
+            model.out_activation_,
             model.n_threads,
             model.device,
             model._state,
@@ -130,11 +133,12 @@ class Server:
     def _bind(self, model: Any, sources: tuple) -> None:
         self._sources = ()
         weights, network = checked_weights(model)
+        _check_link(model.out_activation_, network.sizes[-1])
         setup = network, model.n_threads, model.device
         if setup != self._setup:
             model._check_parameters()
             self._predictor = get_backend(model.device).Predictor(
-                network, model.n_threads
+                network, plain(model.n_threads)
             )
             self._setup, self._n_features = setup, network.sizes[0]
         self._centred = centred(model, weights)
@@ -144,4 +148,18 @@ class Server:
         self._predictor.bind(weights.coefs, self._intercepts)
         # A converted copy would not follow edits, so it serves for one call only.
         arrays = *weights.coefs, *weights.intercepts
-        self._sources = (*sources[: -len(arrays)], *arrays)
+        if all(map(_is_view_of, arrays, sources[-len(arrays) :])):
+            self._sources = sources
+
+
+def _is_view_of(array: np.ndarray, source: Any) -> bool:
+    return array is source or array.base is source
+
+
+def _check_link(link: Any, n_outputs: int) -> None:
+    known = {*LINKS, *ACTIVATIONS} | ({"softmax"} if n_outputs > 1 else set())
+    if link not in known:
+        raise ValueError(
+            f"out_activation_ is {link!r}; for {n_outputs} output(s) it must be one of "
+            f"{sorted(known)}."
+        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from sknn._backends.cpu import host
 from sknn._estimators.scaling import Scaling
-from sknn._formulas.columns import Profile
+from sknn._formulas.columns import Profile, Tally
 
 # Below this mean weight, the penalty would swamp the data.
 SMALLEST_MEAN_WEIGHT = 0.1
@@ -16,6 +16,8 @@ _ROW = Profile(*range(host.N_SUMS, host.N_SUMS + len(Profile._fields)))
 class Statistics(NamedTuple):
     """Of all the rows of positive weight that a model has learned from."""
 
+    n_features: int = 0
+    n_outputs: int = 0
     n_rows: int = 0
     total_weight: float = 0.0
     x_table: np.ndarray | None = None
@@ -43,25 +45,40 @@ class Statistics(NamedTuple):
             host.survey(table, data, weights, total)
             return table
 
-        y_table = None if y is None else extend(self.y_table, y)
-        return Statistics(self.n_rows + n_rows, total, extend(self.x_table, X), y_table)
+        return Statistics(
+            X.shape[1],
+            0 if y is None else y.shape[1],
+            self.n_rows + n_rows,
+            total,
+            extend(self.x_table, X),
+            None if y is None else extend(self.y_table, y),
+        )
+
+    def describes(self, sizes: tuple[int, ...]) -> bool:
+        """Whether these suit a network whose ends a user may have rebuilt."""
+        return self.n_features in (0, sizes[0]) and self.n_outputs in (0, sizes[-1])
 
     @property
-    def weight_factor(self) -> float:
+    def weight_unit(self) -> float:
+        """What to divide sample weights by."""
         mean = self.total_weight / self.n_rows if self.n_rows else 1
-        return 1 / mean if mean < SMALLEST_MEAN_WEIGHT else 1.0
+        return mean if mean < SMALLEST_MEAN_WEIGHT else 1.0
 
-    def scaling(
-        self, n_features: int, n_outputs: int, always: bool, is_count: bool
-    ) -> Scaling:
+    def idle_features(self) -> np.ndarray:
+        """Flag the columns that standardize to 0 in every row, at any scale."""
+        assert self.x_table is not None
+        table = self.x_table[:, : self.n_features]
+        return (table[_ROW.span] == 0) & (table[_ROW.offset] == table[_ROW.mean])
+
+    def scaling(self, always: bool, is_count: bool) -> Scaling:
         """Standardize X and y, each as a whole, `always` or if it looks unscaled."""
         x_offset = x_scale = y_offset = y_scale = None
         if self.x_table is not None:
-            table = self.x_table[:, :n_features]
+            table = self.x_table[:, : self.n_features]
             if always or not _looks_scaled(table):
                 x_offset, x_scale = table[_ROW.offset], table[_ROW.scale]
         if self.y_table is not None:
-            table = self.y_table[:, :n_outputs]
+            table = self.y_table[:, : self.n_outputs]
             if always or 0 in table[_ROW.scaled_as_target].tolist():
                 mean = table[_ROW.mean]
                 if is_count:
@@ -69,6 +86,35 @@ class Statistics(NamedTuple):
                 else:
                     y_offset, y_scale = mean, table[_ROW.target_scale]
         return Scaling(x_offset, x_scale, y_offset, y_scale)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return the tallies alone, by name. The next rows renew the profiles."""
+
+        def tally(table: np.ndarray | None, width: int) -> dict | None:
+            if table is None:
+                return None
+            return Tally(*table[: host.N_SUMS, :width])._asdict()
+
+        return {
+            "n_rows": self.n_rows,
+            "total_weight": self.total_weight,
+            "X": tally(self.x_table, self.n_features),
+            "y": tally(self.y_table, self.n_outputs),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Statistics":
+        def restore(tally: dict | None) -> tuple[int, np.ndarray | None]:
+            if tally is None:
+                return 0, None
+            width, table = len(tally["origin"]), host.new_table(tally["origin"])
+            table[: host.N_SUMS, :width] = Tally(**tally)
+            return width, table
+
+        n_features, x_table = restore(plain["X"])
+        n_outputs, y_table = restore(plain["y"])
+        n_rows, total = plain["n_rows"], plain["total_weight"]
+        return cls(n_features, n_outputs, n_rows, total, x_table, y_table)
 
 
 def _looks_scaled(table: np.ndarray) -> bool:

@@ -19,11 +19,17 @@ class State(NamedTuple):
     precise_intercepts: list[np.ndarray] | None = None
     memory: Memory | None = None
     fingerprint: int | None = None
-    """Of the data of the last `fit`, by which a warm start knows it again."""
+    """Of the last `fit`'s problem and result, by which a warm start knows them."""
     split_stream: np.ndarray | None = None
     """The generator as it stood before the validation split, to draw that again."""
     recent_targets: np.ndarray | None = None
     """From `robust.remember`, for the losses that need a stream's quantiles."""
+
+    def suited_to(self, sizes: tuple[int, ...]) -> "State":
+        """Return a blank state if a user has changed the model's inputs or outputs."""
+        recent = self.recent_targets
+        suits = recent is None or recent.shape[1] == 1 + sizes[-1]
+        return self if suits and self.statistics.describes(sizes) else State()
 
 
 def to_plain(state: State) -> dict[str, Any]:
@@ -31,7 +37,7 @@ def to_plain(state: State) -> dict[str, Any]:
     return state._asdict() | {
         "format_version": FORMAT_VERSION,
         "scaling": state.scaling._asdict(),
-        "statistics": state.statistics._asdict(),
+        "statistics": state.statistics.to_plain(),
         "memory": state.memory and vars(state.memory),
     }
 
@@ -45,6 +51,6 @@ def from_plain(plain: dict[str, Any]) -> State:
             f"{FORMAT_VERSION}. Upgrade sknn to open it."
         )
     fields["scaling"] = Scaling(**fields["scaling"])
-    fields["statistics"] = Statistics(**fields["statistics"])
+    fields["statistics"] = Statistics.from_plain(fields["statistics"])
     fields["memory"] = fields["memory"] and Memory(**fields["memory"])
     return State(**fields)

@@ -6,11 +6,10 @@ import numpy as np
 
 from sknn._backends.cpu.host import shuffle_in_place
 from sknn._formulas.optimizers import Settings
-from sknn._training.run import Run, divergence_error
+from sknn._training.divergence import Alarm, divergence_error
+from sknn._training.run import Run
 from sknn._training.validation import Validation, Verdict
 
-# A loss this many times the first epoch's, or a scaled problem's, has diverged.
-BLOW_UP = 1e4
 RATE_CUT, SMALLEST_RATE = 5.0, 1e-6
 
 
@@ -24,7 +23,7 @@ class Epochs(Run):
         return state
 
     def fit(
-        self, order: np.ndarray, validation: Validation | None, is_scaled: bool
+        self, order: np.ndarray, validation: Validation | None, alarm: Alarm
     ) -> None:
         """Train on the rows `order`, which is shuffled in place, until a stop."""
         options, memory = self.options, self.memory
@@ -33,14 +32,13 @@ class Epochs(Run):
         if is_cosine:
             length = options.max_iter * -(-len(order) // self.plan.batch_size)
             settings = settings._replace(cosine_start=memory.step, cosine_length=length)
-        if validation and options.early_stopping:
+        if validation and options.early_stopping and memory.step:
+            # The validation rows may have changed since the last call.
             self._best = self.trainer.state(1)
-            if memory.step:
-                # The weights or the validation rows may have changed since.
-                verdict = validation.judge(self.trainer)
-                memory.best_score, memory.loss_at_best_score = verdict
+            verdict = validation.judge(self.trainer)
+            memory.best_score, memory.loss_at_best_score = verdict
         for _ in range(options.max_iter):
-            stops = self._iterate(order, settings, validation, is_scaled)
+            stops = self._iterate(order, settings, validation, alarm)
             if stops or self._has_converged(is_cosine):
                 break
             if options.solver == "sgd":
@@ -51,13 +49,11 @@ class Epochs(Run):
                     f"Stochastic Optimizer: Maximum iterations ({options.max_iter}) "
                     "reached before the loss settled. Raise max_iter to train longer."
                 )
-        loss = min(self.losses) if options.early_stopping else self.losses[-1]
-        if is_scaled and loss > BLOW_UP:
-            raise divergence_error(options, f"The loss ended at {loss:.3g}.")
+        alarm.check_result()
 
-    def continue_once(self, order: np.ndarray, is_scaled: bool) -> None:
+    def continue_once(self, order: np.ndarray, alarm: Alarm) -> None:
         """Train for one epoch of a stream, whose length no schedule can know."""
-        self._iterate(order, self._settings(), None, is_scaled)
+        self._iterate(order, self._settings(), None, alarm)
         self._has_converged(is_cosine=False)
 
     def _settings(self) -> Settings:
@@ -91,7 +87,7 @@ class Epochs(Run):
         order: np.ndarray,
         settings: Settings,
         validation: Validation | None,
-        is_scaled: bool,
+        alarm: Alarm,
     ) -> bool:
         """Run and record one epoch, and return whether an observer asks to stop."""
         memory, n_rows = self.memory, len(order)
@@ -100,7 +96,7 @@ class Epochs(Run):
             shuffle_in_place(order, memory.stream)
         epoch = self.trainer.train(order, settings, memory.step)
         loss, has_updated = self._reported_loss(epoch), epoch.step > memory.step
-        self._check_loss(loss, is_scaled)
+        alarm.check_epoch(epoch)
         verdict = validation and validation.judge(self.trainer)
         memory.step = epoch.step
         memory.rows_seen += n_rows
@@ -110,21 +106,11 @@ class Epochs(Run):
             self.validation_scores.append(verdict.score)
             self.validation_losses.append(verdict.loss)
         if validation and verdict and self.options.early_stopping:
-            self._track_validation(verdict, validation.is_classification)
+            self._track_validation(verdict, validation.has_ties)
         elif has_updated:
             self._count(loss <= memory.best_loss - self.options.tol)
             memory.best_loss = min(memory.best_loss, loss)
         return self._end_iteration()
-
-    def _check_loss(self, loss: float, is_scaled: bool) -> None:
-        if not math.isfinite(loss):
-            raise divergence_error(self.options)
-        start = self.losses[0] if self.losses else loss
-        # One outlying row can give a healthy Poisson model any loss at first.
-        if is_scaled and self.plan.loss != "poisson":
-            start = min(start, BLOW_UP)
-        if loss > BLOW_UP * max(start, 1):
-            raise divergence_error(self.options, f"The loss grew to {loss:.3g}.")
 
     def _track_validation(self, verdict: Verdict, breaks_ties: bool) -> None:
         memory, tol = self.memory, self.options.tol
@@ -153,11 +139,11 @@ class Epochs(Run):
         stops = not self._follows("adaptive") or self._learning_rate() <= SMALLEST_RATE
         memory.rate_cuts += not stops
         measure = "Validation score" if options.early_stopping else "Training loss"
-        action = (
-            "Stopping."
-            if stops
-            else f"Setting learning rate to {self._learning_rate():f}"
-        )
+        action = "Stopping."
+        if not stops:
+            action = f"Setting learning rate to {self._learning_rate():f}"
+        elif self._follows("adaptive"):
+            action = "Learning rate too small. Stopping."
         for observer in self.observers:
             observer.announce(
                 f"{measure} did not improve more than tol={options.tol:f} for "

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sknn._formulas.optimizers import Settings
-from sknn._training.run import Run, divergence_error
+from sknn._training.divergence import divergence_error
+from sknn._training.run import Run
 
 
 class LBFGS(Run):

@@ -109,15 +109,3 @@ class Run:
         for observer in self.observers:
             stops |= observer.end_iteration(self)
         return stops
-
-
-def divergence_error(options: Options, symptom: str | None = None) -> ValueError:
-    # Programs match on scikit-learn's words for the non-finite case.
-    symptom = symptom or (
-        "Solver produced non-finite parameter weights. The input data may contain "
-        "large values and need to be preprocessed."
-    )
-    advice = "Use standardize=True"
-    if options.solver != "lbfgs":
-        advice += f", or a learning_rate_init below {options.learning_rate_init:g}"
-    return ValueError(f"Training diverged. {symptom} {advice}.")

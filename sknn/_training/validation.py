@@ -23,7 +23,7 @@ class Validation:
             data.loss_setting,
             LOSSES[loss],
         )
-        self.is_classification = loss not in REGRESSION_LOSSES
+        self._is_classification = loss not in REGRESSION_LOSSES
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
         if not weights.any():
             raise ValueError("The sample weights of the validation rows are all zero.")
@@ -31,6 +31,8 @@ class Validation:
         self._total_weight = self._weights.sum()
         self._targets = data.targets[self._rows].astype(np.float64)
         self._variance = self._mean((self._targets - self._mean(self._targets)) ** 2)
+        self.has_ties = self._is_classification or not self._variance.any()
+        """Whether the score can stay flat while the model improves."""
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         # Unlike `@`, this wakes no BLAS threads to compete with our own.
@@ -51,7 +53,7 @@ class Validation:
             )
             if self._loss.judged_by_loss:
                 return Verdict(-loss, loss)
-            if self.is_classification:
+            if self._is_classification:
                 is_right = ((outputs > 0) == self._targets).all(axis=1)
                 return Verdict(float(self._mean(is_right)), loss)
             predicted, _ = LINKS[self._loss.link](outputs)
