@@ -26,10 +26,10 @@ class Timing(NamedTuple):
     error: float
 
 
-def best_time(job, repeats=2):
+def best_time(job, repeats=2, repeat_seconds=REPEAT_SECONDS):
     """Return the best time per call, and the error of the last run."""
     times = []
-    while sum(times) < REPEAT_SECONDS or (
+    while sum(times) < repeat_seconds or (
         len(times) < repeats and sum(times) < LONG_SECONDS * (repeats - 1)
     ):
         start = perf_counter()

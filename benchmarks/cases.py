@@ -1,4 +1,4 @@
-"""Every measured case and its target, shared by the race, the sweep and asv."""
+"""The race's cases and their targets, which asv tracks too."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,9 +23,11 @@ class Case:
     one_core_targets: tuple = NO_TARGETS
     peak_target: float | None = None  # per cent of the cores' FMA peak
     needs_cores: bool = False  # pointless to try on one core
+    repeat_seconds: float = calls.REPEAT_SECONDS
 
     def time(self, contender, repeats):
-        return calls.best_time(self.call(contender, self.workload), repeats)
+        job = self.call(contender, self.workload)
+        return calls.best_time(job, repeats, self.repeat_seconds)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Costs that sknn holds under a limit: start-up, memory, contention and options."""
+"""Costs that sknn holds under a limit: start-up, memory, contention, options, size."""
 
 import os
 import subprocess
@@ -83,10 +83,21 @@ def slowdown_side_by_side(workload):
 
 def step_over_relu(workload):
     """Return a fit's time over that of ReLU with squared error."""
-    jobs = [calls.fit(SKNN, each) for each in (workload, DEFAULT)]
+    return _time_ratio(calls.fit, workload, DEFAULT)
+
+
+def growth(call, workload, dimension):
+    """Return the time for ten times the "rows" or "epochs", over that for once."""
+    larger = workload.but(**{dimension: 10 * getattr(workload, dimension)})
+    return _time_ratio(call, larger, workload)
+
+
+def _time_ratio(call, workload, baseline):
+    """Take turns, so that both meet the same noise."""
+    jobs = [call(SKNN, each) for each in (workload, baseline)]
     rounds = [[timeit(job.run, number=1) for job in jobs] for _ in range(4)]
-    option, relu = map(min, zip(*rounds, strict=True))
-    return option / relu
+    measured, base = map(min, zip(*rounds, strict=True))
+    return measured / base
 
 
 def _over_one_thread(workload, run):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from benchmarks import cases, report
+from benchmarks import cases, chart, report
 from benchmarks.peers import JAX, MODULES, ONNX, SKLEARN, SKNN, TORCH, is_installed
 from benchmarks.worker import run_pinned, time_cases
 
@@ -54,9 +54,16 @@ def peak_cell(case, timing, cores, peaks):
     return report.target_cell(share, case.peak_target if cores > 1 else None, "%")
 
 
-def limit_row(limit, measured):
-    cell = report.target_cell(measured, limit.at_most, limit.unit, at_most=True)
-    return {"Cost": limit.name, "Measured (limit)": cell or report.FAILED}
+def chart_panel(group, timings):
+    """Return sknn's speed-up over each peer that ran, by case."""
+    return {
+        case.name.removeprefix("fit "): {
+            peer: report.speed_up(timings[SKNN][case.name], [timings[peer][case.name]])
+            for peer in case.peers
+            if peer in timings
+        }
+        for case in group
+    }
 
 
 def main():
@@ -97,11 +104,16 @@ def main():
             rows = [case_row(case, timings, cores, peaks) for case in group]
             tables[name] = f"{report.table(rows)}\n\n{KEY}"
     if limits:
-        rows = [limit_row(limit, costs.get(limit.name)) for limit in limits]
-        tables["costs"] = report.table(rows)
+        tables["costs"] = report.limits_table(limits, costs)
     report.publish(
         tables, report.conditions("race", cores, contenders), arguments.write
     )
+    if arguments.write and cores > 1:
+        panels = {
+            "Fitting": chart_panel(fits, timings),
+            "Other calls and fits": chart_panel(others, timings),
+        }
+        chart.save(panels, report.hardware(cores), report.RESULTS / "speed.svg")
 
 
 if __name__ == "__main__":

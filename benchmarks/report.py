@@ -48,8 +48,10 @@ def duration(seconds):
     return f"{figure(seconds * 1e6)} µs"
 
 
-def timing_cell(timing):
-    return f"{duration(timing.seconds)} ({timing.error:.3g})" if timing else FAILED
+def timing_cell(timing, with_error=True):
+    if not timing:
+        return FAILED
+    return duration(timing.seconds) + (f" ({timing.error:.3g})" if with_error else "")
 
 
 def target_cell(value, target, unit="×", at_most=False):
@@ -70,6 +72,17 @@ def speed_up(ours, theirs):
     return min(seconds) / ours.seconds if ours and seconds else None
 
 
+def limits_table(limits, measured):
+    """Format what was measured, by name, beside each limit."""
+
+    def row(limit):
+        value = measured.get(limit.name)
+        cell = target_cell(value, limit.at_most, limit.unit, at_most=True)
+        return {"Cost": limit.name, "Measured (limit)": cell or FAILED}
+
+    return table([row(limit) for limit in limits])
+
+
 def table(rows):
     """Format dicts as a Markdown table, without the columns that are empty."""
     columns = {key: [row[key] for row in rows] for key in rows[0]}
@@ -77,10 +90,14 @@ def table(rows):
     return tabulate(filled, "keys", "github", disable_numparse=True)
 
 
-def conditions(command, cores, contenders):
-    """Describe the hardware, the versions and the command."""
+def hardware(cores):
     found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = found[1] if found else platform.machine()
+    return f"{cores} core{'s' * (cores > 1)} of {processor} ({get_host_cpu_name()})"
+
+
+def conditions(command, cores, contenders):
+    """Describe the hardware, the versions and the command."""
     packages = ["numba", "numpy", "scipy"]
     for contender in contenders:
         packages += peers.MODULES[contender]
@@ -88,8 +105,7 @@ def conditions(command, cores, contenders):
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
     return (
         f"Measured by `python -m benchmarks.{shlex.join([command, *sys.argv[1:]])}` "
-        f"on {cores} core{'s' * (cores > 1)} of {processor} ({get_host_cpu_name()}), "
-        f"with Python {platform.python_version()}, {versions}."
+        f"on {hardware(cores)}, with Python {platform.python_version()}, {versions}."
     )
 
 
