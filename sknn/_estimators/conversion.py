@@ -54,6 +54,10 @@ def from_sklearn(cls: Any, fitted: Any) -> Any:
     names = set(cls._parameter_constraints) & set(fitted.get_params())
     model = cls(**deepcopy({name: getattr(fitted, name) for name in names}))
     model.standardize, model.standardized_ = False, ()
+    # scikit-learn never records the first of these, and its L-BFGS records none.
+    model.validation_loss_curve_ = model.validation_scores_ = None
+    model.best_validation_score_, model.loss_curve_ = None, []
+    model.best_loss_ = np.inf
     _copy_attributes(fitted, model)
     if is_classifier(model):
         model._has_sparse_labels = fitted._label_binarizer.sparse_input_
@@ -63,13 +67,14 @@ def from_sklearn(cls: Any, fitted: Any) -> Any:
 def to_sklearn(model: Any) -> Any:
     check_is_fitted(model)
     result = getattr(neural_network, model._sklearn_class)()
-    names = result.get_params()
-    if model.activation not in _ACTIVATIONS:
-        raise ValueError(
-            f"scikit-learn has no {model.activation!r} activation. Train with one of "
-            f"{sorted(_ACTIVATIONS)}, or export this model with sknn.onnx."
-        )
-    if model.out_activation_ == "exp" and "loss" not in names:
+    names, link = result.get_params(), model.out_activation_
+    for activation in {model.activation, link} - {"exp", "softmax"}:
+        if activation not in _ACTIVATIONS:
+            raise ValueError(
+                f"scikit-learn has no {activation!r} activation. Train with one of "
+                f"{sorted(_ACTIVATIONS)}, or export this model with sknn.onnx."
+            )
+    if link == "exp" and "loss" not in names:
         raise ValueError("A Poisson model needs scikit-learn 1.7 or later.")
     for name in names:
         if getattr(model, name) not in _OWN_VALUES.get(name, ()):
@@ -77,6 +82,8 @@ def to_sklearn(model: Any) -> Any:
     result.activation = _ACTIVATIONS[model.activation]
     _copy_attributes(model, result)
     weights, network = checked_weights(model)
+    result.out_activation_ = _ACTIVATIONS.get(link, link)
+    result.n_layers_ = len(network.sizes)
     # float32 intercepts cannot hold a large offset.
     dtype = np.float64 if weights.precise else network.dtype
     result.coefs_ = [coef.astype(dtype) for coef in weights.coefs]
