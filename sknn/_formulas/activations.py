@@ -25,20 +25,27 @@ def relu(u: Operand) -> tuple[Operand, Operand]:
     return np.maximum(u, 0), np.where(u > 0, np.ones_like(u), 0)
 
 
+def _logistic_slope(value: Operand) -> Operand:
+    return value - value * value
+
+
 def logistic(u: Operand) -> tuple[Operand, Operand]:
     value = expit(u)
-    return value, value - value * value
+    return value, _logistic_slope(value)
+
+
+def _tanh_slope(value: Operand) -> Operand:
+    return 1 - value * value
 
 
 def tanh(u: Operand) -> tuple[Operand, Operand]:
     value = np.tanh(u)
-    return value, 1 - value * value
+    return value, _tanh_slope(value)
 
 
 def softplus(u: Operand) -> tuple[Operand, Operand]:
-    # logaddexp is max(u, 0) + log(1 + exp(-|u|)), so the slope shares its exponential.
-    decay = np.exp(-abs(u))
-    return np.logaddexp(u, 0), np.where(u > 0, 1, decay) / (1 + decay)
+    # logaddexp is max(u, 0) + log(1 + exp(-|u|)), and expit shares its exponential.
+    return np.logaddexp(u, 0), expit(u)
 
 
 def silu(u: Operand) -> tuple[Operand, Operand]:
@@ -60,18 +67,25 @@ def exp(u: Operand) -> tuple[Operand, Operand]:
 class Activation(NamedTuple):
     formula: Callable[[Operand], tuple[Operand, Operand]]
     piecewise_linear: bool = False
-    """Whether the slope at the value equals the slope at `u`, so need not be stored."""
+    """Whether it is cheap enough to be part of a product."""
+    slope_of_value: Callable[[Operand], Operand] | None = None
+    """Gives the slope from the value, so that the slope need not be stored."""
     glorot_factor: float = 6.0
     """Initial weights are uniform within ±sqrt(factor / (inputs + units))."""
 
 
+def _piecewise_linear(formula: Callable) -> Activation:
+    return Activation(formula, True, lambda value: formula(value)[1])
+
+
+_LOGISTIC = Activation(logistic, slope_of_value=_logistic_slope, glorot_factor=2.0)
 ACTIVATIONS = {
-    "identity": Activation(identity, piecewise_linear=True),
-    "relu": Activation(relu, piecewise_linear=True),
-    "leaky_relu": Activation(leaky_relu, piecewise_linear=True),
-    "logistic": Activation(logistic, glorot_factor=2.0),
-    "sigmoid": Activation(logistic, glorot_factor=2.0),
-    "tanh": Activation(tanh),
+    "identity": _piecewise_linear(identity),
+    "relu": _piecewise_linear(relu),
+    "leaky_relu": _piecewise_linear(leaky_relu),
+    "logistic": _LOGISTIC,
+    "sigmoid": _LOGISTIC,
+    "tanh": Activation(tanh, slope_of_value=_tanh_slope),
     "softplus": Activation(softplus),
     "silu": Activation(silu),
     "gelu": Activation(gelu),

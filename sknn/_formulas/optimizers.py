@@ -28,26 +28,28 @@ class Step(NamedTuple):
     epsilon: Operand
 
 
-def _flush(value: Operand, power: float = 1.0) -> Operand:
-    """Zero a value before its `1 / power`-th power can turn subnormal.
+def _floor(value: Operand) -> float:
+    """A dead unit's moments decay for ever, and many processors crawl on subnormals."""
+    return 1e6 * float(np.finfo(value.dtype).tiny)
 
-    A dead unit's moments decay for ever, and many processors crawl on subnormals.
-    """
-    floor = 1000 * float(np.finfo(value.dtype).tiny) ** power
-    return np.where(abs(value) < floor, 0, value)
+
+def _flush(value: Operand) -> Operand:
+    """Zero a step so early that the weight which it moves has a normal square."""
+    return np.where(abs(value) < math.sqrt(_floor(value)), 0, value)
 
 
 def adam(gradient: Operand, mean: Operand, square: Operand, step: Step) -> Triple:
     """The bias correction is part of `step.rate`."""
-    mean = _flush(mean + step.first_gain * (gradient - mean), 0.5)
-    square = _flush(square + step.second_gain * (gradient * gradient - square))
+    mean = _flush(mean + step.first_gain * (gradient - mean))
+    square = square + step.second_gain * (gradient * gradient - square)
+    square = np.maximum(square, _floor(square))
     return -step.rate * mean / (np.sqrt(square) + step.epsilon), mean, square
 
 
 def momentum(
     gradient: Operand, velocity: Operand, unused: Operand, step: Step
 ) -> Triple:
-    velocity = _flush((1 - step.first_gain) * velocity - step.rate * gradient, 0.5)
+    velocity = _flush((1 - step.first_gain) * velocity - step.rate * gradient)
     return velocity, velocity, unused
 
 
@@ -79,7 +81,7 @@ class Optimizer(NamedTuple):
         """Return a parameter and its moments after the `Step` given by `numbers`."""
         step = Step(*numbers)
         gradient = (summed_gradient + step.alpha * weight) * step.inverse_total
-        change, first, second = self.rule(_flush(gradient, 0.5), first, second, step)
+        change, first, second = self.rule(gradient, first, second, step)
         return weight * step.shrink + change, first, second
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from sknn._backends.cpu.layout import round_up
-from sknn._backends.cpu.records import SLOT_DOUBLES, Layer
+from sknn._backends.cpu.records import SLOT_DOUBLES, Layer, Slots
 from sknn._backends.cpu.simd.target import CACHE_LINE, VECTOR_BYTES, lanes_of
 from sknn._backends.interface import Network
 
@@ -68,6 +68,9 @@ class Parameters:
         self._n_state = 1 + n_moments
         memory = aligned_zeros((self._n_state + n_shards) * self._slot, dtype)
         slots, start = memory.reshape(-1, self._slot), 0
+        self.slots = Slots(
+            address(memory), address(slots[self._n_state]), sum(sizes), self._slot
+        )
         self._matrices = []
         for (rows, columns), stride, size in zip(
             self._shapes, strides, sizes, strict=True

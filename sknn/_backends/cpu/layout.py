@@ -26,6 +26,8 @@ SHARE_CYCLES = 12_000
 ROUND_CYCLES = 1e8
 FIRST_LEVEL_BYTES = 24 * 1024
 POOL_ROWS = 512
+NEAR_ROWS = 512
+"""Rows that are fetched this far ahead are still in the cache when they are wanted."""
 SHARD_BYTES = 32 * 2**20
 """The most memory for the gradients of all shards."""
 
@@ -53,6 +55,15 @@ def row_quantum(network: Network) -> int:
     return max(lanes_of(network.dtype), INTERLEAVE)
 
 
+def gap_rows(network: Network) -> int:
+    """Unused rows between two threads' parts of a buffer.
+
+    Without them a core's prefetcher takes lines of the narrowest buffers from the next
+    core, which costs microseconds a batch. Large networks do not notice that.
+    """
+    return min(2048 // network.dtype.itemsize, 2**17 // sum(network.sizes))
+
+
 def _forward_cycles(network: Network, sparse: bool) -> float:
     """Two FMAs a cycle. A sparse row counts as 100 stored values at most."""
     sizes, lanes = network.sizes, lanes_of(network.dtype)
@@ -68,11 +79,11 @@ def _rows_that_fit(network: Network, wanted: int) -> int:
 
 
 def _block_rows(network: Network) -> int:
-    """Keep a block's rows in the first-level cache, if the weights are there too."""
+    """Keep a block in the first-level cache, if that leaves its products many rows."""
     itemsize = network.dtype.itemsize
     if network.n_parameters * itemsize > FIRST_LEVEL_BYTES:
-        return _rows_that_fit(network, 96)
-    return min(max(FIRST_LEVEL_BYTES // (sum(network.sizes) * itemsize), 24), 192)
+        return _rows_that_fit(network, 128)
+    return min(max(FIRST_LEVEL_BYTES // (sum(network.sizes) * itemsize), 50), 192)
 
 
 def forward_layout(network: Network, sparse: bool, n_threads: int | None) -> Layout:
@@ -94,7 +105,7 @@ def training_layout(plan: Plan) -> Layout:
         shares > 1
         and (
             n_shards == 1
-            or n_shards * parameters > batch * (units + network.sizes[0])
+            or n_shards * parameters > 2 * batch * (units + network.sizes[0])
             or n_shards * parameters * network.dtype.itemsize > SHARD_BYTES
         )
     )

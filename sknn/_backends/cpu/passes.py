@@ -2,6 +2,7 @@
 
 import ctypes
 from itertools import pairwise
+from time import perf_counter
 
 import numpy as np
 
@@ -14,7 +15,14 @@ from sknn._backends.cpu.buffers import (
 )
 from sknn._backends.cpu.jit import Kernel
 from sknn._backends.cpu.kernels import driver
-from sknn._backends.cpu.layout import ROUND_CYCLES, Layout, round_up, row_quantum
+from sknn._backends.cpu.layout import (
+    ROUND_CYCLES,
+    Layout,
+    gap_rows,
+    round_up,
+    row_quantum,
+)
+from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
 from sknn._backends.cpu.records import Head, Job, Layer, Source, Stage
 from sknn._backends.cpu.simd.pointers import Struct
 from sknn._backends.cpu.simd.target import CACHE_LINE, lanes_of
@@ -41,12 +49,10 @@ class Pass:
         self._kept: dict[object, object] = {}
         nothing = ctypes.addressof(_NO_STAGES)
         self.job = job = Job(
-            nothing,
-            nothing,
-            nothing,
-            nothing,
+            *[nothing] * 5,
             round_rows=layout.round_rows,
             block_rows=layout.block_rows,
+            look_ahead=layout.block_rows,
             row_quantum=row_quantum(network),
             n_shards=layout.n_shards,
             work=driver.work.address(),
@@ -57,10 +63,11 @@ class Pass:
         if layout.is_pooled:
             self.buffer_rows = round_up(layout.round_rows, spill)
         else:
-            job.member_rows = round_up(layout.block_rows, spill)
-            self.buffer_rows = job.member_rows * layout.n_threads
+            rows = round_up(layout.block_rows, spill)
+            job.member_rows = rows + round_up(gap_rows(network), spill)
+            self.buffer_rows = job.member_rows * (layout.n_threads - 1) + rows
         self._drive, self._job = driver.drive.function(), ctypes.addressof(job)
-        self._rounds = int(ROUND_CYCLES / layout.row_cycles / layout.round_rows) or 1
+        self._pace = Pace()
         self._make_layers()
 
     def array(self, size: int) -> np.ndarray:
@@ -141,10 +148,18 @@ class Pass:
         """Go through the job's rows, returning to Python often enough for Ctrl-C."""
         job, layout = self.job, self.layout
         job.n_rows, job.position, job.batch_stop = n_rows, 0, 0
-        while (left := n_rows - job.position) > 0:
+        while (start := job.position) < n_rows:
+            left, most, is_trial = n_rows - start, 1, False
             if team is not None:
-                team.rally(job, layout.threads_for(left), left * layout.row_cycles)
+                most = team.limit(layout.threads_for(left), left * layout.row_cycles)
+                size, is_trial = self._pace.choose(most) if most > 1 else (1, False)
+                team.rally(job, size)
             if not self.is_training:
                 job.n_shards = job.n_members
-            job.rounds_left = self._rounds
+            rows = (TRIAL_CYCLES if is_trial else ROUND_CYCLES) / layout.row_cycles
+            job.pause_at = start + min(int(rows) + 1, left)
+            began = perf_counter()
             self._drive(self._job)
+            if most > 1:
+                cycles = (job.position - start) * layout.row_cycles
+                self._pace.record(size, perf_counter() - began, cycles)

@@ -19,6 +19,11 @@ def _fused_activation(run: Pass, layer: Layer, dropout: bool) -> str | None:
     )
 
 
+def _stores_slopes(run: Pass, dropout: bool) -> bool:
+    is_derivable = ACTIVATIONS[run.network.activation].slope_of_value and not dropout
+    return run.is_training and not is_derivable
+
+
 def centring(run: Pass) -> list[Stage]:
     return [run.stage(sparse.centre_bias, run.layers[0])]
 
@@ -35,8 +40,8 @@ def forward(run: Pass, source_dtype: str, dropout: bool = False) -> list[Stage]:
         else:
             stages.append(run.stage(dense.forward, layer, fused or "identity"))
         if not fused:
-            name = run.network.activation
-            stages.append(run.stage(activation.activate, layer, name, run.is_training))
+            variant = run.network.activation, _stores_slopes(run, dropout)
+            stages.append(run.stage(activation.activate, layer, *variant))
         if dropout and is_hidden:
             stages.append(run.stage(activation.drop, layer))
     return stages
@@ -75,28 +80,38 @@ def losses(run: Pass, name: str) -> list[Stage]:
     ]
 
 
+def _prepare_input_deltas(run: Pass, layer: Layer, dropout: bool) -> str:
+    """Give a layer somewhere to write them, and name what makes their slopes."""
+    below = run.layers[layer.index - 1]
+    is_stored = _stores_slopes(run, dropout)
+    below.slopes = run.buffer(below.stride) if is_stored else below.outputs
+    # Once its gradient is taken, a layer's inputs can make way for their deltas,
+    # which halves what the cache holds. Partial sums must not overwrite slopes.
+    reuses = not run.layout.is_pooled and layer.n_units <= PANEL_DEPTH
+    below.deltas = below.outputs if reuses else run.buffer(below.stride)
+    layer.input_slopes, layer.input_deltas = below.slopes, below.deltas
+    return dense.STORED if is_stored else run.network.activation
+
+
 def backward(run: Pass, dropout: bool) -> tuple[list[Stage], list[Stage]]:
     """Return the stages for each block, and those that wait for a full pool."""
     per_block: list[Stage] = []
-    gradients = [] if run.layout.is_pooled else per_block
+    is_pooled = run.layout.is_pooled
+    gradients = [] if is_pooled else per_block
     gradients.append(run.stage(loss.sum_losses, run.head))
     for layer in reversed(run.layers):
-        is_single = run.is_single and layer is run.layers[-1]
-        kernel = single.single_gradient if is_single else dense.gradient
+        slopes = _prepare_input_deltas(run, layer, dropout) if layer.index else None
+        if run.is_single and layer is run.layers[-1]:
+            per_block.append(
+                run.stage(single.single_backward, layer, slopes, not is_pooled)
+            )
+            if is_pooled:
+                gradients.append(run.stage(single.single_backward, layer, None, True))
+            continue
         is_sparse = run.is_sparse and layer.index == 0
         gradients.append(
-            run.stage(sparse.sparse_gradient if is_sparse else kernel, layer)
+            run.stage(sparse.sparse_gradient if is_sparse else dense.gradient, layer)
         )
-        if layer.index == 0:
-            break
-        below = run.layers[layer.index - 1]
-        fused = _fused_activation(run, below, dropout)
-        below.slopes = below.outputs if fused else run.buffer(below.stride)
-        # Once its gradient is taken, a layer's inputs can make way for their deltas,
-        # which halves what the cache holds. Partial sums must not overwrite slopes.
-        reuses = not run.layout.is_pooled and layer.n_units <= PANEL_DEPTH
-        below.deltas = below.outputs if reuses else run.buffer(below.stride)
-        layer.input_slopes, layer.input_deltas = below.slopes, below.deltas
-        kernel = single.single_backward if is_single else dense.backward
-        per_block.append(run.stage(kernel, layer, fused or dense.STORED))
-    return per_block, gradients if run.layout.is_pooled else []
+        if slopes:
+            per_block.append(run.stage(dense.backward, layer, slopes))
+    return per_block, gradients if is_pooled else []

@@ -64,6 +64,8 @@ class Layer(Struct):
     # `slot` elements apart.
     slot: int
     gradient: Reals
+    zeros: Reals
+    """A row as wide as any."""
     n_rows: int
     """Rows of parameters, the bias included."""
     granule: int
@@ -95,6 +97,17 @@ class Head(Struct):
     all_targets: Reals
     loss_sums: Doubles
     results: Reals
+
+
+@struct
+class Slots(Struct):
+    """All the layers' parameters and gradients, as runs of `size` elements."""
+
+    parameters: Reals
+    gradients: Reals
+    size: int
+    slot: int
+    """From one shard's gradient to the next."""
 
 
 @struct
@@ -135,6 +148,7 @@ class Job(Struct):
 
     before_batch: Program
     per_block: Program
+    per_pair: Program
     per_round: Program
     after_batch: Program
 
@@ -143,6 +157,8 @@ class Job(Struct):
     sample_weights: Doubles
     n_rows: int
     batch_size: int
+    look_ahead: int
+    """How far on in the order lie rows that the same thread will soon want."""
     round_rows: int
     block_rows: int
     member_rows: int
@@ -158,12 +174,14 @@ class Job(Struct):
 
     __annotations__.update(Settings.__annotations__)
 
-    rounds_left: int
+    pause_at: int
     position: int
     round_stop: int
     batch_start: int
     batch_stop: int
     live_shards: int
+    merges_pairs: int
+    """Whether shards 0 and 1, 2 and 3 ... each fall to one thread of several."""
     step: int
     rate: float
     shrink: float
@@ -171,7 +189,6 @@ class Job(Struct):
     loss_factor: float
     """Turns a sum over the batch into its share of the epoch's mean, times rows."""
     rows_counted: int
-    stalls: int
 
 
 @struct
@@ -186,6 +203,8 @@ class Block(Struct):
     shard: int
     is_first: int
     """Whether these rows begin their shard's gradient."""
+    begins_share: int
+    """Whether they are the first of their thread's."""
     part: int
     n_parts: int
 

@@ -44,15 +44,18 @@ class Team:
         self._pool: ThreadPoolExecutor | None = None
         self._helpers: dict[int, Future] = {}
 
-    def rally(self, job: Job, wanted: int, cycles: float) -> None:
-        """Put up to `wanted` threads, this one included, on `cycles` of work."""
+    def limit(self, wanted: int, cycles: float) -> int:
+        """Return how many of `wanted` threads may take on `cycles` more of work."""
         self._cycles += cycles
-        size = 1
-        if wanted > 1 and self._cycles > START_UP_CYCLES:
-            if self._pool is None:
-                self._start()
-            # Calls that run side by side in Python threads divide the cores.
-            size = min(wanted, self._cores // len(_working)) or 1
+        if wanted == 1 or self._cycles < START_UP_CYCLES:
+            return 1
+        if self._pool is None:
+            self._start()
+        # Calls that run side by side in Python threads divide the cores.
+        return min(wanted, self._cores // len(_working)) or 1
+
+    def rally(self, job: Job, size: int) -> None:
+        """Put `size` threads on the job, this one included."""
         job.n_members, job.dispatch = size, job.work
         if size > 1:
             assert self._pool is not None

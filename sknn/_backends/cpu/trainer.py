@@ -3,9 +3,10 @@
 import numpy as np
 
 from sknn._backends.cpu import programs
-from sknn._backends.cpu.buffers import Parameters, address
+from sknn._backends.cpu.buffers import Parameters, address, padded
+from sknn._backends.cpu.kernels import shards
 from sknn._backends.cpu.kernels.update import update
-from sknn._backends.cpu.layout import training_layout
+from sknn._backends.cpu.layout import NEAR_ROWS, round_up, training_layout
 from sknn._backends.cpu.passes import Pass
 from sknn._backends.cpu.predictor import ForwardPass
 from sknn._backends.cpu.records import SLOT_DOUBLES
@@ -21,8 +22,10 @@ class Trainer:
         self._parameters = Parameters(network, plan.sparse, n_moments, layout.n_shards)
         self.load, self.state = self._parameters.load, self._parameters.state
         self._pass = run = Pass(network, plan.sparse, layout, is_training=True)
+        zeros = address(run.array(padded(max(network.sizes), network.dtype)))
         for layer in run.layers:
             self._parameters.attach(layer)
+            layer.zeros = zeros
         first = run.layers[0]
         if plan.sparse:
             first.delta_sums = address(run.array(layout.n_threads * first.width))
@@ -31,10 +34,17 @@ class Trainer:
         self._loss_settings = run.array(run.buffer_rows * run.head.stride)
         run.head.settings = address(self._loss_settings)
 
+        self._before_forward = []
+        if layout.n_shards > 1:
+            slots = self._parameters.slots
+            self._before_forward = [run.stage(shards.fetch_parameters, slots)]
+            run.job.per_pair = run.program([run.stage(shards.merge_pair, slots)])
         self._after_forward = programs.losses(run, plan.loss)
         per_block, per_round = programs.backward(run, plan.dropout)
         self._after_forward += per_block
         run.job.batch_size, run.job.per_round = plan.batch_size, run.program(per_round)
+        if plan.batch_size <= NEAR_ROWS:
+            run.job.look_ahead = round_up(8, plan.batch_size)
         run.job.after_batch = run.program(
             [
                 run.stage(update, layer, plan.optimizer, plan.sparse and layer is first)
@@ -56,7 +66,8 @@ class Trainer:
         if key not in self._programs:
             forward = programs.forward(run, dtype.name, self._plan.dropout)
             before = run.program(programs.centring(run) if is_centred else [])
-            self._programs[key] = before, run.program(forward + self._after_forward)
+            stages = self._before_forward + forward + self._after_forward
+            self._programs[key] = before, run.program(stages)
         job.before_batch, job.per_block = self._programs[key]
         run.head.all_targets = address(data.targets)
         job.sample_weights = 0 if data.weights is None else address(data.weights)

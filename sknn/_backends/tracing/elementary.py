@@ -27,6 +27,13 @@ def _fit(function: Callable, low: float, high: float, degree: int) -> list:
     return series.convert(kind=Polynomial).coef.tolist()
 
 
+def _horner(x: Operand, terms: list[float]) -> Operand:
+    *lower, total = terms
+    for term in reversed(lower):
+        total = total * x + term
+    return total
+
+
 def _polynomial(
     x: Operand,
     function: Callable,
@@ -34,10 +41,9 @@ def _polynomial(
     degrees: tuple[int, int],
 ) -> Operand:
     """Approximate `function`, with one degree for float32 and one for float64."""
-    *lower, total = _fit(function, *domain, degrees[x.dtype.itemsize == 8])
-    for coefficient in reversed(lower):
-        total = total * x + coefficient
-    return total
+    terms, square = _fit(function, *domain, degrees[x.dtype.itemsize == 8]), x * x
+    # Two chains of half the length wait less than one.
+    return _horner(square, terms[1::2]) * x + _horner(square, terms[::2])
 
 
 def _layout(x: Operand) -> tuple[Any, int, int]:
@@ -52,13 +58,8 @@ def _copy_sign(positive: Operand, source: Operand) -> Operand:
     return (positive.view(bits) | sign).view(source.dtype)
 
 
-def _exp_series(r: np.ndarray) -> np.ndarray:
-    """(exp(r) - 1 - r) / r²."""
-    return np.polyval([1 / math.factorial(n) for n in range(24, 1, -1)], r)
-
-
-def _exp_parts(x: Operand, shift: int = 0) -> tuple[Operand, Operand, Operand]:
-    """Return 2 ** (n + shift), r and (exp(r) - 1) / r, where x = n ln 2 + r.
+def _reduce(x: Operand, shift: int = 0) -> tuple[Operand, Operand]:
+    """Return 2 ** (n + shift) and r, where x = n ln 2 + r.
 
     Far below zero the power is exactly 0. The caller bounds x from above.
     """
@@ -68,34 +69,52 @@ def _exp_parts(x: Operand, shift: int = 0) -> tuple[Operand, Operand, Operand]:
     rounder = 1.5 * 2.0**mantissa + bias + shift
     rounded = x * (1 / LN2) + rounder
     n = rounded - rounder
-    r = x - n * LN2_HIGH - n * LN2_LOW
-    ratio = _polynomial(r, _exp_series, (-LN2 / 2, LN2 / 2), (4, 9)) * r + 1
-    return (rounded.view(bits) << mantissa).view(x.dtype), r, ratio
+    return (rounded.view(bits) << mantissa).view(
+        x.dtype
+    ), x - n * LN2_HIGH - n * LN2_LOW
 
 
-def _bounded_exp(x: Operand) -> Operand:
-    """exp(x), except that it overflows a factor of sqrt(2) early."""
-    _, _, bias = _layout(x)
-    power, r, ratio = _exp_parts(np.minimum(x, (bias + 1) * LN2))
-    return power * (r * ratio + 1)
+def _exp_series(r: np.ndarray) -> np.ndarray:
+    """(exp(r) - 1 - r) / r²."""
+    return np.polyval([1 / math.factorial(n) for n in range(24, 1, -1)], r)
 
 
 def exp(x: Operand) -> Operand:
     """Results below the smallest normal number are 0, as are those just above it."""
     _, _, bias = _layout(x)
     # The largest results need a power of two beyond the format, so take half of it.
-    half, r, ratio = _exp_parts(np.minimum(x, (bias + 1.25) * LN2), shift=-1)
-    return half * ((r + r) * ratio + 2)
+    half, r = _reduce(np.minimum(x, (bias + 1.25) * LN2), shift=-1)
+    series = _polynomial(r, _exp_series, (-LN2 / 2, LN2 / 2), (4, 9))
+    return (half * (series * (r * r) + r) + half) * 2
+
+
+def _exp_fraction(x: Operand) -> tuple[Operand, Operand, Operand]:
+    """Return p, even and odd, where exp(x) = p (even + odd) / (even - odd) for x <= 0.
+
+    This is Padé's approximant. It takes half the steps of a polynomial, and its
+    callers have a division to make anyway.
+    """
+    power, r = _reduce(x)
+    m, square = 3 if x.dtype.itemsize == 4 else 6, r * r
+    terms = [math.comb(m, k) / math.perm(2 * m, k) for k in range(m + 1)]
+    return power, _horner(square, terms[::2]), _horner(square, terms[1::2]) * r
+
+
+def _decay(x: Operand) -> tuple[Operand, Operand]:
+    """Return exp(-|x|) as a numerator and a denominator."""
+    power, even, odd = _exp_fraction(-abs(x))
+    return power * (even + odd), even - odd
 
 
 def expit(x: Operand) -> Operand:
-    return 1 / (1 + _bounded_exp(-x))
+    top, bottom = _decay(x)
+    return np.where(x < 0, top, bottom) / (top + bottom)
 
 
 def tanh(x: Operand) -> Operand:
-    power, r, ratio = _exp_parts(-2 * abs(x))
-    drop = (1 - power) - power * (r * ratio)  # 1 - exp(-2|x|), exact near zero
-    return _copy_sign(drop / (2 - drop), x)
+    power, even, odd = _exp_fraction(-2 * abs(x))
+    top = (1 - power) * even - (1 + power) * odd  # cancels nothing near zero
+    return _copy_sign(top / (top + (power + power) * (even + odd)), x)
 
 
 def _atanh_series(square: np.ndarray) -> np.ndarray:
@@ -103,16 +122,16 @@ def _atanh_series(square: np.ndarray) -> np.ndarray:
     return np.polyval([2 / n for n in range(49, 1, -2)], square)
 
 
-def _log_near_one(excess: Operand, largest: float, degrees: tuple[int, int]) -> Operand:
-    """log(1 + excess) as 2 atanh(s), where s = excess / (2 + excess) <= largest."""
-    s = excess / (2 + excess)
+def _log_ratio(s: Operand, largest: float, degrees: tuple[int, int]) -> Operand:
+    """log((1 + s) / (1 - s)), for |s| <= largest."""
     square = s * s
     series = _polynomial(square, _atanh_series, (0, largest**2), degrees)
-    return s * (series * square + 2)
+    return series * (square * s) + (s + s)
 
 
 def logaddexp(x: Operand, y: Operand) -> Operand:
-    return np.maximum(x, y) + _log_near_one(exp(-abs(x - y)), 1 / 3, (3, 8))
+    top, bottom = _decay(x - y)
+    return np.maximum(x, y) + _log_ratio(top / (top + 2 * bottom), 1 / 3, (3, 8))
 
 
 def log(x: Operand) -> Operand:
@@ -128,7 +147,9 @@ def log(x: Operand) -> Operand:
     factor = ((shifted & ((1 << mantissa) - 1)) + root).view(x.dtype)
     n = ((shifted >> mantissa) | magic).view(x.dtype) - (2.0**mantissa + bias)
     n = np.where(subnormal, n - mantissa, n)
-    result = n * LN2_HIGH + (n * LN2_LOW + _log_near_one(factor - 1, 0.1716, (2, 6)))
+    result = n * LN2_HIGH + (
+        n * LN2_LOW + _log_ratio((factor - 1) / (factor + 1), 0.1716, (2, 6))
+    )
     result = np.where(x < math.inf, result, x)
     return np.where(x <= 0, np.where(x < 0, x * math.nan, -math.inf), result)
 

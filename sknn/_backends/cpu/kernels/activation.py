@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sknn._backends.cpu.jit import Kernel, kernel
 from sknn._backends.cpu.records import Block, Job, Layer
+from sknn._backends.cpu.simd.pointers import address_of
 from sknn._backends.cpu.simd.vectors import (
     INTERLEAVE,
     broadcast,
@@ -41,8 +42,8 @@ def activate(name: str, keeps_slopes: bool) -> Callable:
             store(outputs + j, value)
             if keeps_slopes:
                 store(slopes + j, slope)
-        if keeps_slopes:
-            # The run went over the 1 that stands before each next row.
+        if address_of(layer.deltas):
+            # The run went over the 1 that training keeps before each next row.
             for i in range(1, ((block.count + INTERLEAVE - 1) & -INTERLEAVE) + 1):
                 outputs[i * stride - 1] = 1
 

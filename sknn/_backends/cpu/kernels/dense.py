@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from sknn._backends.cpu.jit import Kernel
 from sknn._backends.cpu.kernels.common import own_parameter_rows
 from sknn._backends.cpu.kernels.product import make_product
@@ -11,17 +13,30 @@ from sknn._formulas import Operand
 from sknn._formulas.activations import ACTIVATIONS
 
 STORED = "stored"
-"""Stands for an activation that has a stage of its own, which keeps its slopes."""
+"""Stands for an activation whose slopes the forward pass has stored."""
 # The inputs that one product of the gradient reads stay in the second-level cache.
 GRADIENT_ROWS = 192
+# Each level of its sums reads another line of them, which crowds the first level.
+GRADIENT_DEPTH = 128
 
 
 def times_slope(activation: str) -> Callable[[Operand, Operand], Operand]:
     """Return the chain rule, given what the forward pass saved: a slope or a value."""
     if activation == STORED:
         return lambda delta, slope: delta * slope
-    formula = ACTIVATIONS[activation].formula
-    return lambda delta, value: delta * formula(value)[1]
+    _, is_piecewise_linear, slope_of_value, _ = ACTIVATIONS[activation]
+    assert slope_of_value is not None
+
+    def chain(delta: Operand, value: Operand) -> Operand:
+        slope = slope_of_value(value)
+        # Said this way, LLVM makes one mask of it for ReLU.
+        return (
+            np.where(slope == 0, 0, delta * slope)
+            if is_piecewise_linear
+            else delta * slope
+        )
+
+    return chain
 
 
 @Kernel
@@ -43,7 +58,6 @@ def forward(activation: str) -> Callable:
             layer.weights,
             layer.weight_stride,
             layer.bias,
-            layer.n_units,
             outputs,
             layer.stride,
             outputs,
@@ -68,8 +82,7 @@ def backward(activation: str) -> Callable:
             1,
             layer.weights,
             layer.weight_stride,
-            layer.inputs + first,
-            0,
+            layer.zeros,
             layer.input_deltas + first,
             layer.input_stride,
             layer.input_slopes + first,
@@ -81,7 +94,7 @@ def backward(activation: str) -> Callable:
 @Kernel
 def gradient() -> Callable:
     """Add `[1, inputs].T @ deltas` to the shard's gradient."""
-    product = make_product(None)
+    product = make_product(None, panel_depth=GRADIENT_DEPTH)
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         first, stop = own_parameter_rows(layer, block)
@@ -98,8 +111,7 @@ def gradient() -> Callable:
                 layer.input_stride,
                 layer.deltas + block.row * layer.stride,
                 layer.stride,
-                target,
-                block.is_first - 1,
+                layer.zeros if block.is_first else target,
                 target,
                 layer.weight_stride,
                 target,

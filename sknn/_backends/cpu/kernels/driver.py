@@ -44,6 +44,8 @@ def work(job: Job, phase: int, member: int, n_members: int) -> None:
     )
     n_quanta = ceil_divide(n_rows, quantum)
     first_share = divide(n_shares * member, n_members)
+    block.begins_share = 1
+    merges = (job.merges_pairs != 0) & (job.round_stop == job.batch_stop)
     for share in range(first_share, divide(n_shares * (member + 1), n_members)):
         row = divide(n_quanta * share, n_shares) * quantum
         stop = smaller(divide(n_quanta * (share + 1), n_shares) * quantum, n_rows)
@@ -55,14 +57,15 @@ def work(job: Job, phase: int, member: int, n_members: int) -> None:
             block.row = row if is_pooled else member * job.member_rows
             _run(job.per_block, job, block)
             row += block.count
-            block.is_first = 0
+            block.is_first = block.begins_share = 0
+        if merges & share & 1:
+            _run(job.per_pair, job, block)
 
 
 @kernel
 def drive(job: Job) -> None:
-    """Run until the rows or `rounds_left` run out. Call again to go on."""
-    while (job.position < job.n_rows) & (job.rounds_left > 0):
-        job.rounds_left -= 1
+    """Run whole rounds until `pause_at` is reached. Call again to go on."""
+    while job.position < job.pause_at:
         start = job.position
         if start == job.batch_stop:
             n_rows = smaller(job.batch_size, job.n_rows - start)
@@ -83,6 +86,9 @@ def drive(job: Job) -> None:
             if job.before_batch[0].kernel:
                 call(job.dispatch, job, PREPARE, 0, job.n_members)
         job.round_stop = smaller(start + job.round_rows, job.batch_stop)
+        job.merges_pairs = (job.n_members > 1) & (
+            job.live_shards % (2 * job.n_members) == 0
+        )
         call(job.dispatch, job, ROWS, 0, job.n_members)
         updates = (job.round_stop == job.batch_stop) & (job.after_batch[0].kernel != 0)
         if updates | (job.per_round[0].kernel != 0):

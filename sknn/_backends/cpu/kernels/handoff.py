@@ -4,12 +4,18 @@ The leader takes back any share that has not been picked up by the time it has d
 its own. So it never waits for a helper that is absent, late or without a core.
 """
 
+import ctypes
+
+import numpy as np
+
 from sknn._backends.cpu.jit import inline, kernel
 from sknn._backends.cpu.records import MAILBOX_SPACING, Job, Mailbox
 from sknn._backends.cpu.simd.atomics import acquire, exchange, pause, release
-from sknn._backends.cpu.simd.pointers import address_of, call
+from sknn._backends.cpu.simd.pointers import address_of, call, pointer_to, prefetch
+from sknn._backends.cpu.simd.target import CACHE_LINE
 
 IDLE, POSTED, TAKEN, DISMISSED = range(4)
+PROGRESS_START, JOB_BYTES = vars(Job)["pause_at"].offset, ctypes.sizeof(Job)
 # About 10 µs. Waiting longer means that the other thread may need this core.
 SPINS = 400
 # About a millisecond, which outlasts the Python between two epochs.
@@ -53,6 +59,10 @@ def serve(mailbox: Mailbox) -> None:
         state = acquire(mailbox)
         if state == DISMISSED:
             return
+        if state == POSTED:
+            # The job has changed too. Its lines can travel while the share is claimed.
+            for offset in range(PROGRESS_START, JOB_BYTES + CACHE_LINE, CACHE_LINE):
+                prefetch(pointer_to(np.uint8, mailbox.job + offset))
         if state == POSTED and exchange(mailbox, POSTED, TAKEN):
             call(
                 mailbox.work,

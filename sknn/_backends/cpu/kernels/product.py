@@ -4,28 +4,56 @@ from collections.abc import Callable
 
 from sknn._backends.cpu.jit import inline
 from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
-from sknn._backends.cpu.simd.pointers import Reals, stack_array
+from sknn._backends.cpu.simd.pointers import Reals, address_of, stack_array
 from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
-from sknn._backends.cpu.simd.tile import ROW_TILE_VECTORS, make_tile, transpose
+from sknn._backends.cpu.simd.tile import ROW_TILE_VECTORS, make_tiles, transpose
 from sknn._backends.cpu.simd.vectors import lanes, load_first, store
 
 # A panel of b stays in the first-level cache while the rows of a stream past it.
 PANEL_DEPTH = 256 if VECTOR_BYTES < 64 else 128
 PANEL_BYTES = PANEL_DEPTH * TILE_VECTORS * VECTOR_BYTES
-START_BYTES = ROW_TILE_VECTORS * VECTOR_BYTES
+START_BYTES = TILE_VECTORS * VECTOR_BYTES
 # Copying a panel together pays when it is scattered over many pages and much reused.
 PACKING_ROWS, PACKING_VECTORS = 24, 32768 // VECTOR_BYTES
 
 
-def make_product(finish: Callable | None, transposed: bool = False) -> Callable:
+@inline
+def _copy_panel(
+    b: Reals, b_row: int, depth: int, n: int, panel: Reals, width: int
+) -> None:
+    """Write `panel = b[:depth, :width]`, with zeros for the columns from `n` on."""
+    for level in range(depth):
+        for column in range(0, width, lanes(b)):
+            part = load_first(b + (level * b_row + column), n - column)
+            store(panel + (level * width + column), part)
+
+
+@inline
+def _transpose_panel(
+    b: Reals, b_row: int, depth: int, n: int, panel: Reals, width: int
+) -> None:
+    """Write `panel = b[:width, :depth].T`, in whole squares."""
+    for column in range(0, width, lanes(b)):
+        for level in range(0, depth, lanes(b)):
+            transpose(
+                b + (column * b_row + level),
+                b_row,
+                panel + (level * width + column),
+                width,
+            )
+
+
+def make_product(
+    finish: Callable | None, transposed: bool = False, panel_depth: int = PANEL_DEPTH
+) -> Callable:
     """Return `product`, which writes `c = finish(start + a @ b, saved)`.
 
     `a` is (m, k). `b` is (k, n) and is not read beyond that; if `transposed` it is
     stored as (n, k), padded with zeros to whole vectors both ways. `c` and `saved` are
-    padded to whole vectors. `start` is one row of which `n_start` elements exist, the
-    rest being 0; with `n_start` below 0, the product is added to `c`.
+    padded to whole vectors. `start` is one row of n elements, or else `c` itself.
     """
-    tile = make_tile(finish)
+    tiles = make_tiles(finish)
+    pack = _transpose_panel if transposed else _copy_panel
 
     @inline
     def product(
@@ -38,61 +66,51 @@ def make_product(finish: Callable | None, transposed: bool = False) -> Callable:
         b: Reals,
         b_row: int,
         start: Reals,
-        n_start: int,
         c: Reals,
         c_row: int,
         saved: Reals,
     ) -> None:
         step = lanes(c)
         packed, first_row = stack_array(c, PANEL_BYTES), stack_array(c, START_BYTES)
-        packs = (m >= PACKING_ROWS) & (k * b_row > PACKING_VECTORS * step)
+        packs = transposed | (m >= PACKING_ROWS) & (k * b_row > PACKING_VECTORS * step)
         # Even heights: 9 rows run faster as 5 + 4 than as 6 + 3.
         n_tiles = ceil_divide(m, TILE_ROWS)
         low = divide(m, n_tiles)
-        tall_rows = (m - low * n_tiles) * (low + 1)
-        for front in range(0, k, PANEL_DEPTH):
-            depth = smaller(PANEL_DEPTH, k - front)
+        n_tall = m - low * n_tiles
+        for front in range(0, k, panel_depth):
+            depth = smaller(panel_depth, k - front)
+            adds = (front > 0) | (address_of(start) == address_of(c))
             j = 0
             while j < n:
                 vectors = smaller(TILE_VECTORS, ceil_divide(n - j, step))
-                if transposed:
+                initial, initial_row = (c + j, c_row) if adds else (start + j, 0)
+                offset = j * b_row + front if transposed else front * b_row + j
+                panel, panel_row, n_across = b + offset, b_row, 1
+                is_partial = j + vectors * step > n
+                if packs | is_partial:
+                    pack(panel, b_row, depth, n - j, packed, vectors * step)
                     panel, panel_row = packed, vectors * step
-                    for column in range(0, panel_row, step):
-                        for level in range(0, depth, step):
-                            transpose(
-                                b + ((j + column) * b_row + front + level),
-                                b_row,
-                                packed + (level * panel_row + column),
-                                panel_row,
-                            )
-                else:
-                    if (m == 1) & (n - j >= ROW_TILE_VECTORS * step):
-                        vectors = ROW_TILE_VECTORS
-                    panel, panel_row = b + (front * b_row + j), b_row
-                    if packs | (j + vectors * step > n):
-                        panel_row = vectors * step
-                        for level in range(depth):
-                            for column in range(0, panel_row, step):
-                                part = panel + (level * b_row + column)
-                                store(
-                                    packed + (level * panel_row + column),
-                                    load_first(part, n - j - column),
-                                )
-                        panel = packed
-                initial, initial_row = c + j, c_row
-                if (front == 0) & (n_start >= 0):
-                    initial, initial_row = first_row, 0
-                    for column in range(0, vectors * step, step):
-                        part = start + (j + column)
-                        store(
-                            first_row + column, load_first(part, n_start - j - column)
-                        )
-                i = 0
+                    if is_partial & (not adds):
+                        _copy_panel(initial, 0, 1, n - j, first_row, panel_row)
+                        initial = first_row
+                elif (m == 1) & (n - j >= ROW_TILE_VECTORS * step):
+                    vectors = ROW_TILE_VECTORS
+                    n_across = divide(n - j, ROW_TILE_VECTORS * step)
+                elif vectors == TILE_VECTORS:
+                    n_across = divide(n - j, TILE_VECTORS * step)
+                n_ahead = ceil_divide(depth, n_tiles) if packs & (not transposed) else 0
+                i = done = 0
                 while i < m:
-                    rows = low + (i < tall_rows)
-                    tile(
+                    is_tall = (i == 0) & (n_tall > 0)
+                    rows, n_down = (
+                        low + is_tall,
+                        n_tall if is_tall else n_tiles - n_tall,
+                    )
+                    tiles(
                         rows,
                         vectors,
+                        n_down,
+                        n_across,
                         depth,
                         a + (i * a_row + front * a_column),
                         a_row,
@@ -105,8 +123,11 @@ def make_product(finish: Callable | None, transposed: bool = False) -> Callable:
                         c_row,
                         saved + (i * c_row + j),
                         front + depth == k,
+                        b + (offset + vectors * step + done * n_ahead * b_row),
+                        b_row,
+                        n_ahead,
                     )
-                    i += rows
-                j += vectors * step
+                    i, done = i + rows * n_down, n_down
+                j += n_across * vectors * step
 
     return product

@@ -6,9 +6,8 @@ import numba
 import numpy as np
 
 from sknn._backends.cpu.jit import Kernel, kernel
-from sknn._backends.cpu.kernels.common import data_row
+from sknn._backends.cpu.kernels.common import data_row, later_row
 from sknn._backends.cpu.records import Block, Head, Job, Source
-from sknn._backends.cpu.simd.integers import smaller
 from sknn._backends.cpu.simd.pointers import address_of, pointer_to, prefetch
 from sknn._backends.cpu.simd.vectors import (
     broadcast,
@@ -30,21 +29,19 @@ def gather(dtype: str) -> Callable:
         n, across, down = source.n_columns, source.column_stride, source.row_stride
         offset, factor, step = source.offset, source.factor, lanes(source.rows)
         zero = check = broadcast(source.rows, 0)
-        for i in range(block.count):
-            position = block.position + i
+        stride, start = source.stride, block.position
+        target = source.rows + block.row * stride
+        for position in range(start, start + block.count):
             row = values + data_row(job, position) * down
-            # The next block's rows arrive while this one is worked on.
-            later = (
-                data_row(job, smaller(position + block.count, job.n_rows - 1)) * down
-            )
-            prefetch(values + later)
-            prefetch(values + (later + (n - 1) * across))
-            target = source.rows + (block.row + i) * source.stride
+            later = values + later_row(job, position) * down
+            prefetch(later + (n - 1) * across)
             for j in range(0, n, step):
+                prefetch(later + j * across)
                 raw = load_doubles(row + j * across, across, n - j, target)
                 centred = raw - load_doubles(offset + j, 1, step, target)
                 store(target + j, centred * load_doubles(factor + j, 1, step, target))
                 check = check + zero * load(target + j)
+            target = target + stride
         if lane_sum(check) != 0:
             source.non_finite = 1
 
@@ -61,11 +58,14 @@ def gather_targets(head: Head, job: Job, block: Block) -> None:
     )
     size = block.count * stride
     store(weights + ((size - 1) & -lanes(weights)), broadcast(weights, 0))
+    all_targets, start = head.all_targets, block.position
     for i in range(block.count):
-        row = data_row(job, block.position + i)
+        row = data_row(job, start + i)
+        prefetch(all_targets + later_row(job, start + i) * n)
         weight = job.sample_weights[row] if weighted else 1.0
-        for j in range(n):
-            targets[i * stride + j] = head.all_targets[row * n + j]
+        targets[i * stride], weights[i * stride] = all_targets[row * n], weight
+        for j in range(1, n):
+            targets[i * stride + j] = all_targets[row * n + j]
             weights[i * stride + j] = weight
 
 

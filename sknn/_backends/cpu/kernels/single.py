@@ -1,10 +1,11 @@
 """An output layer of one unit. Its vectors run along the inputs, wasting no lanes."""
 
 from collections.abc import Callable
+from typing import Any
 
-from sknn._backends.cpu.jit import Kernel, kernel
+from sknn._backends.cpu.jit import Kernel, inline, kernel
 from sknn._backends.cpu.kernels.common import own_parameter_rows
-from sknn._backends.cpu.kernels.dense import times_slope
+from sknn._backends.cpu.kernels.dense import STORED, times_slope
 from sknn._backends.cpu.records import Block, Job, Layer
 from sknn._backends.cpu.simd.integers import smaller
 from sknn._backends.cpu.simd.vectors import (
@@ -49,59 +50,58 @@ def single_forward(layer: Layer, job: Job, block: Block) -> None:
 
 
 @Kernel
-def single_backward(activation: str) -> Callable:
-    """Write `input_deltas = outer(deltas, weights) * slope`."""
-    chain = traced(times_slope(activation))
+def single_backward(activation: str | None, takes_gradient: bool) -> Callable:
+    """Do either or both halves of the way back, in one reading of the inputs.
+
+    With an activation, write `input_deltas = outer(deltas, weights) * slope`. If
+    `takes_gradient`, add `deltas @ [1, inputs]` to the shard's gradient.
+    """
+    goes_on, is_stored = activation is not None, activation == STORED
+    chain = traced(times_slope(activation or STORED))
+
+    @inline
+    def visit(buffers: tuple, place: int, delta: Any, weight: Any, total: Any) -> Any:
+        inputs, slopes, input_deltas = buffers
+        value = load(inputs + place)
+        if goes_on:
+            saved = load(slopes + place) if is_stored else value
+            store(input_deltas + place, chain(delta * weight, saved))
+        return add_product(total, delta, value)
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
-        weights, width, stride = layer.weights, layer.weight_width, layer.input_stride
-        for i in range(block.row, block.row + block.count):
-            delta = broadcast(weights, layer.deltas[i])
-            saved, target = (
-                layer.input_slopes + i * stride,
-                layer.input_deltas + i * stride,
-            )
-            for j in range(0, width, lanes(weights)):
-                store(target + j, chain(delta * load(weights + j), load(saved + j)))
+        first, stop = own_parameter_rows(layer, block)
+        if first == stop:
+            return
+        deltas, stride, width = layer.deltas, layer.input_stride, layer.weight_width
+        buffers = layer.inputs, layer.input_slopes, layer.input_deltas
+        weights, bias = layer.weights, layer.gradient + block.shard * layer.slot
+        sums, step = bias + layer.weight_stride, lanes(bias)
+        earlier = layer.zeros if block.is_first else sums
+        i, end = block.row, block.row + block.count
+        if takes_gradient:
+            total = broadcast(sums, 0)
+            for row in range(i, end, step):
+                total = total + load_first(deltas + row, end - row)
+            bias[0] = lane_sum(total) if block.is_first else bias[0] + lane_sum(total)
+        while i < end:
+            # Four rows at once share the loads and stores of the sums.
+            has_four, top = i + 4 <= end, i * stride
+            d0, d1 = broadcast(sums, deltas[i]), broadcast(sums, deltas[i + has_four])
+            d2 = broadcast(sums, deltas[i + 2 * has_four])
+            d3 = broadcast(sums, deltas[i + 3 * has_four])
+            for j in range(0, width, step):
+                weight = load(weights + j)
+                total = visit(buffers, top + j, d0, weight, load(earlier + j))
+                if has_four:
+                    total = visit(buffers, top + stride + j, d1, weight, total)
+                    total = visit(buffers, top + 2 * stride + j, d2, weight, total)
+                    total = visit(buffers, top + 3 * stride + j, d3, weight, total)
+                if takes_gradient:
+                    store(sums + j, total)
+            i, earlier = i + 1 + 3 * has_four, sums
+        if takes_gradient:
+            # Spare lanes hold the activation of 0, and must not learn from it.
+            last = sums + (width - step)
+            store(last, load_first(last, layer.n_inputs - (width - step)))
 
     return stage
-
-
-@kernel
-def single_gradient(layer: Layer, job: Job, block: Block) -> None:
-    """Add `deltas @ [1, inputs]` to the shard's gradient."""
-    first, stop = own_parameter_rows(layer, block)
-    if first == stop:
-        return
-    deltas, stride, width = layer.deltas, layer.input_stride, layer.weight_width
-    bias = layer.gradient + block.shard * layer.slot
-    sums, step, end = bias + layer.weight_stride, lanes(bias), block.row + block.count
-    if block.is_first:
-        bias[0] = 0
-        for j in range(0, width, step):
-            store(sums + j, broadcast(sums, 0))
-    i = block.row
-    while i + 4 <= end:
-        x0, x2 = layer.inputs + i * stride, layer.inputs + (i + 2) * stride
-        x1, x3 = x0 + stride, x2 + stride
-        d0, d1 = broadcast(sums, deltas[i]), broadcast(sums, deltas[i + 1])
-        d2, d3 = broadcast(sums, deltas[i + 2]), broadcast(sums, deltas[i + 3])
-        bias[0] += (deltas[i] + deltas[i + 1]) + (deltas[i + 2] + deltas[i + 3])
-        for j in range(0, width, step):
-            total = add_product(
-                add_product(load(sums + j), d0, load(x0 + j)), d1, load(x1 + j)
-            )
-            store(
-                sums + j,
-                add_product(add_product(total, d2, load(x2 + j)), d3, load(x3 + j)),
-            )
-        i += 4
-    while i < end:
-        x0, d0 = layer.inputs + i * stride, broadcast(sums, deltas[i])
-        bias[0] += deltas[i]
-        for j in range(0, width, step):
-            store(sums + j, add_product(load(sums + j), d0, load(x0 + j)))
-        i += 1
-    # Spare lanes hold the activation of 0, and must not learn from it.
-    last = sums + (width - step)
-    store(last, load_first(last, layer.n_inputs - (width - step)))

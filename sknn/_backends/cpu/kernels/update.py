@@ -1,22 +1,41 @@
 """The stage that sums the shards' gradients and applies the optimizer's rule."""
 
 from collections.abc import Callable
+from typing import Any
 
-from sknn._backends.cpu.jit import Kernel
+from sknn._backends.cpu.jit import Kernel, inline
 from sknn._backends.cpu.kernels.common import own_parameter_rows
 from sknn._backends.cpu.records import SLOT_DOUBLES, Block, Job, Layer
 from sknn._backends.cpu.simd.integers import divide, smaller
-from sknn._backends.cpu.simd.pointers import address_of
+from sknn._backends.cpu.simd.pointers import (
+    Reals,
+    address_of,
+    prefetch,
+    prefetch_to_write,
+)
 from sknn._backends.cpu.simd.vectors import (
     add_product,
     broadcast,
     lane_sum,
     lanes,
+    line_length,
     load,
     store,
     traced,
 )
 from sknn._formulas.optimizers import OPTIMIZERS
+
+
+@inline
+def _sum_shards(first: Reals, slot: int, n_shards: int, is_merged: int) -> Any:
+    """Add pair by pair, so that the sum is the same if `merge_pair` has begun it."""
+    total = broadcast(first, 0)
+    for shard in range(0, n_shards, 2):
+        pair = load(first + shard * slot)
+        if (is_merged == 0) & (shard + 1 < n_shards):
+            pair = pair + load(first + (shard + 1) * slot)
+        total = total + pair
+    return total
 
 
 @Kernel
@@ -30,6 +49,14 @@ def update(optimizer: str, sparse: bool) -> Callable:
         slot, step, n_shards = layer.slot, lanes(layer.bias), job.live_shards
         rate, inverse_total, epsilon = job.rate, job.inverse_total, job.epsilon
         first_gain, second_gain = job.first_gain, job.second_gain
+        is_merged, stride = job.merges_pairs, layer.weight_stride
+        if (block.n_parts > 1) & (n_shards > 1):
+            # As in `shards`, the lines that other cores hold are asked for at once.
+            for j in range(first * stride, stop * stride, line_length(layer.bias)):
+                for shard in range(0, n_shards, 1 + is_merged):
+                    prefetch(layer.gradient + (shard * slot + j))
+            for j in range(first * stride, stop * stride, line_length(layer.bias)):
+                prefetch_to_write(layer.bias + j)
         zero = broadcast(layer.bias, 0)
         penalty = layer.penalties + divide(first, layer.granule) * SLOT_DOUBLES
         while first < stop:
@@ -42,8 +69,8 @@ def update(optimizer: str, sparse: bool) -> Callable:
                     width, alpha, shrink = layer.width, 0.0, 1.0
                 for j in range(0, width, step):
                     total, weight = load(sums + j), load(weights + j)
-                    for shard in range(1, n_shards):
-                        total = total + load(sums + (shard * slot + j))
+                    if n_shards > 1:
+                        total = _sum_shards(sums + j, slot, n_shards, is_merged)
                     if sparse:
                         store(sums + j, zero)
                         if row > 0 and address_of(layer.centre):

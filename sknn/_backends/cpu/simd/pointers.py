@@ -171,23 +171,23 @@ def call(typing_context: Any, address: Any, *arguments: Any) -> Any:
     return types.void(address, types.StarArgTuple.from_types(arguments)), emit
 
 
-@intrinsic
-def prefetch(typing_context: Any, pointer: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        emit_prefetch(builder, args[0])
-
-    return types.void(pointer), emit
-
-
-def emit_prefetch(builder: ir.IRBuilder, pointer: ir.Value) -> None:
-    for_reading, keep_close, is_data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+def emit_prefetch(builder: ir.IRBuilder, pointer: ir.Value, to_write: bool) -> None:
+    """Ask for a cache line. Any address will do, even one that may not be read."""
+    keep_close, is_data = 3, 1
+    flags = map(ir.IntType(32), (int(to_write), keep_close, is_data))
     target = builder.bitcast(pointer, cgutils.voidptr_t)
-    call_llvm(
-        builder,
-        "llvm.prefetch.p0",
-        ir.VoidType(),
-        target,
-        for_reading,
-        keep_close,
-        is_data,
-    )
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), target, *flags)
+
+
+def _prefetcher(to_write: bool) -> Any:
+    @intrinsic
+    def prefetch(typing_context: Any, pointer: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            emit_prefetch(builder, args[0], to_write)
+
+        return types.void(pointer), emit
+
+    return prefetch
+
+
+prefetch, prefetch_to_write = _prefetcher(False), _prefetcher(True)

@@ -2,13 +2,20 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS
+from sknn._backends.cpu.simd.pointers import Reals, emit_prefetch
+from sknn._backends.cpu.simd.target import (
+    CACHE_LINE,
+    TILE_ROWS,
+    TILE_VECTORS,
+    VECTOR_BYTES,
+)
 from sknn._backends.cpu.simd.vectors import (
     Vector,
     emit_load,
@@ -28,111 +35,164 @@ SHAPES = [
 ]
 
 
-def _emit_tile(
-    builder: Any, vector: Vector, shape: tuple[int, int], finish: Any, args: Any
-) -> None:
-    depth, a, a_row, a_column, b, b_row, start, start_row, c, c_row, saved, is_last = (
-        args
-    )
-    rows, vectors = shape
-    cells = list(product(range(rows), range(vectors)))
+class Operands(NamedTuple):
+    """The arguments of `tiles` after its shape. Strides count elements."""
 
-    def places(base: Any, stride: Any, n_rows: int = rows) -> list[Any]:
-        starts = [
-            builder.gep(base, [builder.mul(stride, LONG(i))]) for i in range(n_rows)
-        ]
-        steps = [LONG(j * vector.lanes) for j in range(vectors)]
-        return [builder.gep(row, [step]) for row in starts for step in steps]
+    n_down: int
+    n_across: int
+    depth: int
+    a: Reals
+    a_row: int
+    a_column: int
+    b: Reals
+    b_row: int
+    start: Reals
+    start_row: int
+    c: Reals
+    c_row: int
+    saved: Reals
+    is_last: bool
+    ahead: Reals
+    ahead_row: int
+    n_ahead: int
 
-    def read(place: Any) -> Traced:
-        return Traced(builder, emit_load(builder, place, vector), vector.dtype)
 
-    initial = [read(place).value for place in places(start, start_row)]
+def _repeat(builder: Any, count: Any, firsts: list, body: Callable[..., list]) -> list:
+    """Emit a loop of one turn or more, in which `body` maps values to their next."""
     entry, loop, done = builder.block, *(builder.append_basic_block() for _ in range(2))
     builder.branch(loop)
-
     builder.position_at_end(loop)
-    firsts = [depth, a, b, *initial]
-    left, a_now, b_now, *sums = phis = [builder.phi(value.type) for value in firsts]
-    right = [read(place) for place in places(b_now, b_row, 1)]
-    totals = []
-    for (i, j), partial in zip(cells, sums, strict=True):
-        if j == 0:
-            scalar = builder.load(builder.gep(a_now, [builder.mul(a_row, LONG(i))]))
-            factor = Traced(builder, splat(builder, scalar, vector.lanes), vector.dtype)
-        addend = Traced(builder, partial, vector.dtype)
-        totals.append(factor.intrinsic("fmuladd", right[j], addend))
-    nexts = [
-        builder.sub(left, LONG(1)),
-        builder.gep(a_now, [a_column]),
-        builder.gep(b_now, [b_row]),
-        *(total.value for total in totals),
-    ]
-    for phi, first, following in zip(phis, firsts, nexts, strict=True):
+    phis = [builder.phi(value.type) for value in (count, *firsts)]
+    nexts = [builder.sub(phis[0], LONG(1)), *body(*phis[1:])]
+    for phi, first, following in zip(phis, (count, *firsts), nexts, strict=True):
         phi.add_incoming(first, entry)
-        phi.add_incoming(following, loop)
-    builder.cbranch(builder.icmp_signed(">", nexts[0], LONG(0)), loop, done)
-
+        phi.add_incoming(following, builder.block)
+    _keep_rolled(
+        builder.cbranch(builder.icmp_signed(">", nexts[0], LONG(0)), loop, done)
+    )
     builder.position_at_end(done)
-    outputs = places(c, c_row)
-    if finish is None:
-        for place, total in zip(outputs, totals, strict=True):
-            emit_store(builder, place, total.value)
-        return
-    with builder.if_else(is_last) as (finished, unfinished):
-        with finished:
-            for place, other, total in zip(
-                outputs, places(saved, c_row), totals, strict=True
-            ):
-                emit_store(builder, place, finish(total, read(other)).value)
-        with unfinished:
-            for place, total in zip(outputs, totals, strict=True):
-                emit_store(builder, place, total.value)
+    return nexts[1:]
 
 
-def make_tile(finish: Callable | None) -> Callable:
-    """Return `tile`, which sets `c = start + a @ b` for any of `SHAPES`.
+def _keep_rolled(branch: Any) -> None:
+    """Unrolling a tile gains nothing, and multiplies the time to compile it."""
+    module = branch.parent.module
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    node = ir.MDValue(module, [hint], name=str(len(module.metadata)))
+    node.operands = (node, hint)
+    branch.set_metadata("llvm.loop", node)
 
-    `a` is (rows, depth) with two strides, so it may be a transpose. The others are
-    `vectors` wide with one stride each, and `saved` shares that of `c`. If `is_last`,
-    `finish(c, saved)` is stored instead. `depth` is at least 1, and each sum runs in
-    order, so a result does not depend on the shape of its tile.
+
+def _emit_tiles(
+    builder: Any, vector: Vector, shape: tuple[int, int], finish: Any, given: Operands
+) -> None:
+    rows, vectors = shape
+    per_line = min(CACHE_LINE // VECTOR_BYTES, vectors)
+
+    def down(base: Any, stride: Any, n_rows: int) -> Any:
+        return builder.gep(base, [builder.mul(stride, LONG(n_rows))])
+
+    def places(base: Any, stride: Any, n_rows: int = rows) -> list[Any]:
+        steps = [LONG(j * vector.lanes) for j in range(vectors)]
+        starts = [down(base, stride, i) for i in range(n_rows)]
+        return [builder.gep(row, [step]) for row in starts for step in steps]
+
+    def wrap(value: Any) -> Traced:
+        return Traced(builder, value, vector.dtype)
+
+    def read(place: Any) -> Any:
+        return emit_load(builder, place, vector)
+
+    def add_outer_product(a: Any, b: Any, *sums: Any) -> list:
+        right, totals = [wrap(read(place)) for place in places(b, given.b_row, 1)], []
+        for i in range(rows):
+            scalar = builder.load(down(a, given.a_row, i))
+            left = wrap(splat(builder, scalar, vector.lanes))
+            for j in range(vectors):
+                addend = wrap(sums[i * vectors + j])
+                totals.append(left.intrinsic("fmuladd", right[j], addend).value)
+        return [down(a, given.a_column, 1), down(b, given.b_row, 1), *totals]
+
+    def fetch_row(row: Any) -> list:
+        for place in places(row, LONG(0), 1)[::per_line]:
+            emit_prefetch(builder, place, to_write=False)
+        return [down(row, given.ahead_row, 1)]
+
+    def one_tile(a: Any, b: Any, start: Any, c: Any, saved: Any, ahead: Any) -> list:
+        with builder.if_then(builder.icmp_signed(">", given.n_ahead, LONG(0))):
+            _repeat(builder, given.n_ahead, [ahead], fetch_row)
+        for place in places(c, given.c_row)[::per_line]:
+            emit_prefetch(builder, place, to_write=True)
+        firsts = [a, b, *map(read, places(start, given.start_row))]
+        _, _, *totals = _repeat(builder, given.depth, firsts, add_outer_product)
+        cells = list(zip(places(c, given.c_row), totals, strict=True))
+        finishes = given.is_last if finish else cgutils.false_bit
+        with builder.if_else(finishes) as (finished, unfinished):
+            with finished:
+                others = places(saved, given.c_row) if finish else []
+                for (place, total), other in zip(cells, others, strict=False):
+                    value = finish(wrap(total), wrap(read(other)))
+                    emit_store(builder, place, value.value)
+            with unfinished:
+                for place, total in cells:
+                    emit_store(builder, place, total)
+        strides = given.a_row, LONG(0), given.start_row, given.c_row, given.c_row
+        ahead = builder.gep(ahead, [builder.mul(given.ahead_row, given.n_ahead)])
+        return [*map(down, (a, b, start, c, saved), strides, [rows] * 5), ahead]
+
+    def one_panel(*tops: Any) -> list:
+        _repeat(builder, given.n_down, [given.a, *tops], one_tile)
+        return [builder.gep(top, [LONG(vectors * vector.lanes)]) for top in tops]
+
+    tops = [given.b, given.start, given.c, given.saved, given.ahead]
+    _repeat(builder, given.n_across, tops, one_panel)
+
+
+def make_tiles(finish: Callable | None) -> Callable:
+    """Return `tiles(rows, vectors, *Operands)`, which sets `c = start + a @ b`.
+
+    It covers `n_down` by `n_across` tiles of one of `SHAPES`. `a` has two strides, so
+    it may be a transpose. The others have one, and `saved` shares that of `c`. If
+    `is_last`, `finish(c, saved)` is stored instead. Each tile prefetches the next
+    `n_ahead` rows of `ahead`. `depth` is at least 1, and each sum runs in order, so a
+    result does not depend on the shape of its tile.
     """
 
     @intrinsic
-    def tile(
-        typing_context: Any,
-        rows: Any,
-        vectors: Any,
-        depth: Any,
-        a: Any,
-        a_row: Any,
-        a_column: Any,
-        b: Any,
-        b_row: Any,
-        start: Any,
-        start_row: Any,
-        c: Any,
-        c_row: Any,
-        saved: Any,
-        is_last: Any,
-    ) -> Any:
+    def tiles(typing_context: Any, *arguments: Any) -> Any:
+        reals, scalars = (
+            Operands(*arguments[2:]).c,
+            {int: types.int64, bool: types.boolean},
+        )
+        hints = int, int, *Operands.__annotations__.values()
+        kinds = [scalars.get(hint, reals) for hint in hints]
+
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            rows, vectors, *operands = (
+                context.cast(builder, *each)
+                for each in zip(
+                    cgutils.unpack_tuple(builder, args[0]),
+                    arguments,
+                    kinds,
+                    strict=True,
+                )
+            )
             end = builder.append_basic_block()
-            code = builder.add(builder.mul(args[1], LONG(TILE_ROWS)), args[0])
+            code = builder.add(builder.mul(vectors, LONG(TILE_ROWS)), rows)
             switch = builder.switch(code, end)
             for shape in SHAPES:
                 case = builder.append_basic_block()
                 switch.add_case(LONG(shape[1] * TILE_ROWS + shape[0]), case)
                 builder.position_at_end(case)
-                _emit_tile(builder, vector_for(c), shape, finish, args[2:])
+                _emit_tiles(
+                    builder, vector_for(reals), shape, finish, Operands(*operands)
+                )
                 builder.branch(end)
             builder.position_at_end(end)
 
-        n = types.int64
-        return types.void(n, n, n, c, n, n, c, n, c, n, c, n, c, types.boolean), emit
+        return types.void(types.StarArgTuple.from_types(arguments)), emit
 
-    return tile
+    return tiles
 
 
 @intrinsic

@@ -16,7 +16,7 @@ from numba.extending import (
     type_callable,
 )
 
-from sknn._backends.cpu.simd.target import lanes_of
+from sknn._backends.cpu.simd.target import CACHE_LINE, lanes_of
 from sknn._backends.tracing import Traced, call_llvm, element_type, trace, type_suffix
 
 INDEX = ir.IntType(32)
@@ -87,6 +87,13 @@ def _emit_load_first(builder: Any, pointer: Any, count: Any, vector: Vector) -> 
 @intrinsic
 def lanes(typing_context: Any, pointer: Any) -> Any:
     count = vector_for(pointer).lanes
+    return types.int64(pointer), lambda *_: ir.IntType(64)(count)
+
+
+@intrinsic
+def line_length(typing_context: Any, pointer: Any) -> Any:
+    """Return the elements in a cache line."""
+    count = CACHE_LINE // vector_for(pointer).dtype.itemsize
     return types.int64(pointer), lambda *_: ir.IntType(64)(count)
 
 
