@@ -17,14 +17,17 @@ class Registers(NamedTuple):
     """Rows × vectors of accumulators, and one more row of operands, fill the file."""
 
 
+AVX512, AVX = Registers(64, 6, 4), Registers(32, 6, 2)
+SSE2, NEON = Registers(16, 6, 2), Registers(16, 6, 4)
+
+
 def _registers() -> Registers:
     features = FEATURES.split(",")
     if "+avx512f" in features:
-        return Registers(64, 6, 4)
+        return AVX512
     if "+avx" in features:
-        return Registers(32, 6, 2)
-    # SSE2 has 16 registers and needs one to stand in for FMA. NEON has 32.
-    return Registers(16, 6, 2) if IS_X86 else Registers(16, 6, 4)
+        return AVX
+    return SSE2 if IS_X86 else NEON
 
 
 VECTOR_BYTES, TILE_ROWS, TILE_VECTORS = _registers()

@@ -1,0 +1,106 @@
+"""The kernels at every remainder of a tile, with guards around all that they touch."""
+
+import ctypes
+import mmap
+from itertools import product
+
+import numpy as np
+import pytest
+from backend_problems import Problem, assert_close, check_training, csr
+
+from sknn._backends import cpu
+from sknn._backends.cpu import buffers, passes
+from sknn._backends.cpu.kernels.product import PANEL_DEPTH
+from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS, lanes_of
+from sknn._backends.cpu.simd.tile import ROW_TILE_VECTORS
+from sknn._backends.interface import Inputs
+
+pytestmark = pytest.mark.parametrize("dtype", ["float32", "float64"])
+GUARD = 256
+
+
+@pytest.fixture(autouse=True)
+def guards(monkeypatch):
+    """Put NaN around each buffer: a stray read spoils a result, a write the guard."""
+    aligned_zeros, guarded = buffers.aligned_zeros, []
+
+    def between_guards(size, dtype):
+        guarded.append(memory := aligned_zeros(size + 2 * GUARD, dtype))
+        memory[:GUARD] = memory[-GUARD:] = np.nan
+        return memory[GUARD:-GUARD]
+
+    for module in (buffers, passes):
+        monkeypatch.setattr(module, "aligned_zeros", between_guards)
+    yield
+    assert guarded
+    for memory in guarded:
+        assert np.isnan(memory[:GUARD]).all()
+        assert np.isnan(memory[-GUARD:]).all()
+
+
+def before_forbidden_page(array):
+    """Copy an array to where reading one byte past its end stops the process."""
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    page = ctypes.c_void_p(memory.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(page, mmap.PAGESIZE, 0) == 0
+    copy = memory[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def check(problem):
+    """Predict and train, with each of the caller's arrays at the end of its memory."""
+    X = problem.inputs.X
+    if problem.plan.sparse:
+        X = csr(X)
+        for name in ("data", "indices", "indptr"):
+            setattr(X, name, before_forbidden_page(getattr(X, name)))
+    else:
+        X = before_forbidden_page(X)
+    problem.inputs, problem.y = Inputs(X), before_forbidden_page(problem.y)
+    layers = problem.network.split(problem.state[0])
+    predictor = cpu.Predictor(problem.network, 1)
+    predictor.bind(
+        [before_forbidden_page(layer[1:]) for layer in layers],
+        [before_forbidden_page(layer[0]) for layer in layers],
+    )
+    predicted = predictor.predict(problem.inputs, "identity")
+    assert_close(predicted, problem.expected_outputs(), problem.dtype)
+    trainer = cpu.Trainer(problem.plan._replace(n_threads=1))
+    trainer.bind(problem.data)
+    trainer.load(problem.state)
+    check_training(trainer, problem, before_forbidden_page(problem.order))
+
+
+def test_every_remainder_of_rows_and_columns(dtype):
+    widths = range(1, (TILE_VECTORS + 1) * lanes_of(np.dtype(dtype)) + 2)
+    for rows, width in product(range(1, 2 * TILE_ROWS + 2), widths):
+        # Each number stands for m, n and k in one product or another.
+        sizes = rows, width, width, 1 + width % 2 * rows
+        check(Problem(sizes, rows, rows, activation="relu", dtype=dtype))
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_one_row_and_deep_sums(activation, dtype):
+    wide = ROW_TILE_VECTORS * lanes_of(np.dtype(dtype))
+    sizes = wide - 1, wide, 2 * wide + 1, PANEL_DEPTH, PANEL_DEPTH + 1
+    for (first, second), rows in product(product(sizes, repeat=2), (1, 25)):
+        check(Problem((3, first, second, 1), rows, rows, activation, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"activation": "tanh", "weighted": True},
+        {"activation": "gelu", "loss": "log_loss", "dropout": True},
+        {"activation": "relu", "sparse": True},
+    ],
+    ids=["tanh", "softmax", "sparse"],
+)
+def test_other_stages_on_random_shapes(options, dtype):
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        sizes = rng.integers(2, 40, rng.integers(2, 5)).tolist()
+        rows = int(rng.choice([3, 17, 64, 65, 130, 210]))
+        check(Problem(tuple(sizes), rows, min(rows, 200), dtype=dtype, **options))
