@@ -42,8 +42,8 @@ def test_a_missing_extra():
 
 def test_a_missing_gpu():
     pytest.importorskip("numba_cuda")
-    error = run("fit('cuda')", CUDA_VISIBLE_DEVICES="").stderr
-    assert 'RuntimeError: device="cuda" found no usable NVIDIA GPU' in error
+    error = run("fit('cuda')", CUDA_VISIBLE_DEVICES="").stderr.splitlines()[-1]
+    assert error.startswith('RuntimeError: device="cuda" found no usable NVIDIA GPU')
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """However the CUDA backend cuts up and feeds the work, the results are the oracle's."""
 
+import sys
 import tracemalloc
 from collections import Counter
 
@@ -74,6 +75,7 @@ def test_minibatches_that_span_slabs_and_chunks(
 @pytest.mark.parametrize("tiling", [NARROW, WIDE], ids=["narrow", "wide"])
 def test_full_size_blocks_across_their_edges(start, monkeypatch, tiling):
     monkeypatch.setattr(program, "NARROW", tiling)
+    sys.setswitchinterval(5e-3)  # Python's default: 256 simulated threads would thrash.
     past_edge = tiling.width + 1
     problem = Problem((2, past_edge, 1), past_edge, past_edge, dtype="float32")
     check_training(start(problem), problem)

@@ -23,9 +23,10 @@ def require_gpu() -> None:
     try:
         cuda.current_context()
     except Exception as error:  # Each layer above the driver has errors of its own.
+        cause = " ".join(str(error).split()).rstrip(" :")
         raise RuntimeError(
             'device="cuda" found no usable NVIDIA GPU. Check that nvidia-smi lists one '
-            f'with memory to spare, or call set_params(device="cpu"). Cause: {error}'
+            f'with memory to spare, or call set_params(device="cpu"). Cause: {cause}'
         ) from error
     if not cuda.is_available():
         raise ImportError(

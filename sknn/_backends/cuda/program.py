@@ -74,8 +74,8 @@ TILE = np.dtype([(name, np.int64) for name in _TILE_FIELDS], align=True)
 def slab_type(real: np.dtype) -> np.dtype:
     """One slab: where its rows are, and the numbers of its minibatch's update."""
     whole = ("start", "n_rows", "rows_before", "ends_batch", "step", "dropout_seed")
-    reals = ("batch_rows", "rate", "shrink", "alpha", "dropout")
-    reals += ("first_gain", "second_gain", "epsilon")
+    reals = ["batch_rows", "rate", "shrink", "alpha", "dropout"]
+    reals += ["first_gain", "second_gain", "epsilon"]
     fields = [(name, np.dtype(np.int64)) for name in whole]
     return np.dtype(fields + [(name, real) for name in reals], align=True)
 
