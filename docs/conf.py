@@ -14,6 +14,7 @@ html_show_copyright = False
 html_copy_source = False
 
 default_role = "code"
+smartquotes = False  # readers copy quoted values out of the docstrings
 myst_heading_anchors = 3
 autodoc_typehints = "none"
 numpydoc_show_class_members = False

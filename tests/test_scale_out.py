@@ -30,7 +30,10 @@ def test_search_on_dask_equals_a_serial_one():
     ).fit(X, y)
     with (
         LocalCluster(
-            n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+            n_workers=2,
+            threads_per_worker=2,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
         ) as cluster,
         Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
