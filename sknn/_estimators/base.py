@@ -151,6 +151,8 @@ class BaseMLP(CallbackSupport, BaseEstimator):
                 weights = check_weights(
                     sample_weight_val, X_val.shape[0], "sample_weight_val"
                 )
+                if weights is not None and not weights.any():
+                    raise ValueError("The values of sample_weight_val are all zero.")
                 held_out = self._held_out(X_val, y_val, weights, problem)
                 problem = problem._replace(held_out=held_out)
             call = Fit(self, options, self._weighted(problem))

@@ -1,6 +1,5 @@
 """scikit-learn's experimental callback API, which came with its version 1.9."""
 
-from copy import deepcopy
 from typing import Any
 
 import sklearn
@@ -47,10 +46,7 @@ def train_with_callbacks(model: Any, call: Call, X: Any, y: Any, weights: Any) -
         "X": X,
         "y": y,
         "metadata": {} if weights is None else {"sample_weight": weights},
-        # A copy, so that a checkpoint does not change as the fit goes on.
-        "reconstruction_attributes": lambda: (
-            {} if call.is_published else deepcopy(call.attributes())
-        ),
+        "reconstruction_attributes": call.checkpoint,
     }
 
     @with_callbacks

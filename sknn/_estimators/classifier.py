@@ -229,9 +229,10 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         logits = self._outputs(X, "identity")
         if self.out_activation_ == "softmax":
             return log_softmax(logits, axis=1)
-        return log_expit(
-            np.hstack([-logits, logits]) if logits.shape[1] == 1 else logits
-        )
+        if logits.shape[1] == 1:
+            return log_expit(np.hstack([-logits, logits]))
+        # Labels whose probabilities round to the same number must tie here too.
+        return np.log(self._outputs(X), out=log_expit(logits), where=logits > 0)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

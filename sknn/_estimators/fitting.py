@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import suppress
+from copy import copy, deepcopy
 from numbers import Integral
 from typing import Any
 
@@ -136,7 +137,7 @@ class Call:
             if display:
                 display.close()
 
-    def attributes(self) -> dict[str, Any]:
+    def _attributes(self) -> dict[str, Any]:
         """Return the fitted attributes as of now, but for the curves."""
         model, run, standardizer = self.model, self.run, self._standardizer
         state, memory, scaling = run.state(), run.memory, standardizer.scaling
@@ -171,17 +172,29 @@ class Call:
             ),
         }
 
-    def publish(self) -> None:
-        fields, run = self.model.__dict__, self.run
-        fields.update(self.attributes())
-        self.is_published = True
+    def _extend_curves(self, fields: dict[str, Any]) -> None:
+        run = self.run
         curves = run.losses, run.validation_scores, run.validation_losses
         for name, curve in zip(CURVES, curves, strict=True):
             # In place, as copies would make a long stream quadratic.
             if fields.get(name) is None:
-                fields[name] = curve if curve or curve is run.losses else None
+                fields[name] = list(curve) if curve or curve is run.losses else None
             else:
                 fields[name] += curve
+
+    def checkpoint(self) -> dict[str, Any]:
+        """Return the fitted attributes as of now, safe from further training."""
+        fields = {name: copy(self.model.__dict__.get(name)) for name in CURVES}
+        if not self.is_published:
+            self._extend_curves(fields)
+            fields.update(deepcopy(self._attributes()))
+        return fields
+
+    def publish(self) -> None:
+        fields, run = self.model.__dict__, self.run
+        fields.update(self._attributes())
+        self.is_published = True
+        self._extend_curves(fields)
         if self._generator and not isinstance(self.model.random_state, Integral):
             randomness.catch_up(self._generator, self._taken, run.memory.stream)
 
@@ -193,23 +206,27 @@ class Fit(Call):
             raise ValueError(
                 "Sample weights must contain at least one non-zero number."
             )
-        super().__init__(model, options, problem, is_stream=False)
-        is_lbfgs = options.solver == "lbfgs"
+        is_lbfgs, fraction = options.solver == "lbfgs", float(model.validation_fraction)
         splits = options.early_stopping and not (is_lbfgs or problem.held_out)
+        if splits:
+            randomness.check_split(len(y), fraction, problem.strata())
+        super().__init__(model, options, problem, is_stream=False)
         self._fingerprint = resuming.fingerprint(
             X,
             y,
             weights,
-            splits and float(model.validation_fraction),
+            splits and fraction,
             [parameters.plain(getattr(model, n, None)) for n in parameters.OBJECTIVE],
         )
         is_same_problem = self._weights is not None and self._old.fingerprint == (
             resuming.with_weights(self._fingerprint, self._weights)
         )
         state, memory = self._start(True, is_same_problem)
+        if self._weights is None:
+            self._standardizer.silence_constants(self.network.split(state[0]))
         self._validation, self._order = None, np.arange(len(y), dtype=np.int64)
         if splits:
-            self._hold_out(memory)
+            self._hold_out(fraction, memory)
         elif problem.held_out and not is_lbfgs:
             data = self._standardizer.dataset(problem.held_out, self.network.dtype)
             rows = np.arange(len(data.targets), dtype=np.int64)
@@ -224,17 +241,13 @@ class Fit(Call):
         trainer.load(state)
         self.run = (LBFGS if is_lbfgs else Epochs)(trainer, plan, self.options, memory)
 
-    def _hold_out(self, memory: Memory) -> None:
+    def _hold_out(self, fraction: float, memory: Memory) -> None:
         problem, is_first = self.problem, self._split_stream is None
         if is_first:
             self._split_stream = memory.stream
-        # scikit-learn stratifies two classes only, and by these strings.
-        is_binary = problem.loss == "binary_log_loss" and problem.n_outputs == 1
-        strata = np.where(problem.rows.y[:, 0], "True", "False") if is_binary else None
         generator = randomness.generator_of(self._split_stream)
-        fraction = float(self.model.validation_fraction)
         self._order, rows = randomness.hold_out(
-            len(self._order), fraction, strata, generator
+            len(self._order), fraction, problem.strata(), generator
         )
         if is_first:
             memory.stream = randomness.stream_of(generator)

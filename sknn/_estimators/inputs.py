@@ -183,7 +183,13 @@ def check_targets(model: Any, y: Any, n_rows: int, dtype: Any, name: str) -> np.
         is_ready = y.dtype in FLOATS
     if not is_ready:
         y = y.toarray() if sparse.issparse(y) else y
-        y = check_array(y, dtype=dtype, ensure_2d=False, input_name=name)
+        try:
+            y = check_array(y, dtype=dtype, ensure_2d=False, input_name=name)
+        except TypeError as error:
+            # As from pandas's NA, which refuses to be compared.
+            raise ValueError(
+                f"{name} must be an array with no missing values ({error})."
+            ) from error
     elif y.dtype.kind == "f":
         check_finite(y, name)
     if y.ndim == 0 or len(y) != n_rows:

@@ -12,7 +12,14 @@ from sknn._estimators.problem import Problem, Rows
 
 def classes_of(y: np.ndarray) -> np.ndarray:
     """Return the sorted labels, or the column numbers of an indicator matrix."""
-    return np.arange(y.shape[1]) if y.ndim == 2 else unique_labels(y)
+    if y.ndim == 2:
+        return np.arange(y.shape[1])
+    try:
+        return unique_labels(y)
+    except TypeError as error:
+        raise ValueError(
+            f"Labels must all be of one type, and none may be missing ({error})."
+        ) from error
 
 
 def encode(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
@@ -34,7 +41,7 @@ def encode(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
     if not is_known:
         raise ValueError(
             f"`{name}` has classes not in `self.classes_`. `self.classes_` has "
-            f"{classes}, and `{name}` has {unique_labels(y)}."
+            f"{classes}, and `{name}` has {np.unique(y.astype(str))}."
         )
     return numbers[:, np.newaxis]
 

@@ -29,6 +29,11 @@ class Problem(NamedTuple):
     n_outputs: int
     held_out: Rows | None = None
 
+    def strata(self) -> np.ndarray | None:
+        """scikit-learn stratifies a split for two classes only, by these strings."""
+        is_binary = self.loss == "binary_log_loss" and self.n_outputs == 1
+        return np.where(self.rows.y[:, 0], "True", "False") if is_binary else None
+
 
 class Standardizer:
     """Decides one call's scaling, given what earlier calls of a stream have seen."""
@@ -79,6 +84,13 @@ class Standardizer:
         if model.loss == "huber":
             unit = 1 if scaling.y_scale is None else scaling.y_scale
             self._loss_setting = model.huber_delta * robust.spread(y, weights) / unit
+
+    def silence_constants(self, layers: list[np.ndarray]) -> None:
+        """Zero the new weights of columns that are all 0: they could only add noise."""
+        if self.scaling.x_scale is not None:
+            layers[0][1:][self.statistics.idle_features()] = 0
+        if self.scaling.y_offset is not None:
+            layers[-1][:, self.statistics.constant_targets()] = 0
 
     def keep_idle_scales(self, old: Scaling) -> None:
         """Let columns that no longer vary keep the scale that their weights are in."""

@@ -13,6 +13,8 @@ from sknn._estimators.parameters import plain
 from sknn._estimators.scaling import Weights, sparse_inputs, times
 from sknn._formulas.activations import ACTIVATIONS, LINKS
 
+_OVERFLOW = "Input X contains a value too large for float32."
+
 
 def checked_weights(model: Any) -> tuple[Weights, Network]:
     """Return a model's weights as C-ordered arrays of one dtype that fit together."""
@@ -102,6 +104,7 @@ class Server:
             model.n_threads,
             model.device,
             model._state,
+            len(model.coefs_),
             *model.coefs_,
             *model.intercepts_,
         )
@@ -123,11 +126,15 @@ class Server:
         if type(data) is np.ndarray:
             inputs = Inputs(data, x_offset)
         else:
-            inputs = Inputs(sparse_inputs(data, x_offset, None, weights.coefs[0].dtype))
+            with np.errstate(over="ignore"):
+                rows = sparse_inputs(data, x_offset, None, weights.coefs[0].dtype)
+            if rows.dtype != data.dtype and not np.isfinite(rows.data).all():
+                raise ValueError(_OVERFLOW)
+            inputs = Inputs(rows)
         outputs = self._predictor.predict(inputs, link or model.out_activation_)
         if outputs is None:
             check_finite(data, "X", X)
-            raise ValueError("Input X contains a value too large for float32.")
+            raise ValueError(_OVERFLOW)
         return outputs if y_offset is None else outputs + y_offset
 
     def _bind(self, model: Any, sources: tuple) -> None:

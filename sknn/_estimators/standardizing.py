@@ -10,6 +10,8 @@ from sknn._formulas.columns import Profile, Tally
 
 # Below this mean weight, the penalty would swamp the data.
 SMALLEST_MEAN_WEIGHT = 0.1
+# A column lit in this few rows borrows its scale, if this many are rarely lit.
+FEW_ROWS, MANY_COLUMNS = 5.5, 10
 _ROW = Profile(*range(host.N_SUMS, host.N_SUMS + len(Profile._fields)))
 
 
@@ -70,13 +72,17 @@ class Statistics(NamedTuple):
         table = self.x_table[:, : self.n_features]
         return (table[_ROW.span] == 0) & (table[_ROW.offset] == table[_ROW.mean])
 
+    def constant_targets(self) -> np.ndarray:
+        assert self.y_table is not None
+        return self.y_table[_ROW.span, : self.n_outputs] == 0
+
     def scaling(self, always: bool, is_count: bool) -> Scaling:
         """Standardize X and y, each as a whole, `always` or if it looks unscaled."""
         x_offset = x_scale = y_offset = y_scale = None
         if self.x_table is not None:
             table = self.x_table[:, : self.n_features]
             if always or not _looks_scaled(table):
-                x_offset, x_scale = table[_ROW.offset], table[_ROW.scale]
+                x_offset, x_scale = table[_ROW.offset], self._input_scales(table)
         if self.y_table is not None:
             table = self.y_table[:, : self.n_outputs]
             if always or 0 in table[_ROW.scaled_as_target].tolist():
@@ -86,6 +92,14 @@ class Statistics(NamedTuple):
                 else:
                     y_offset, y_scale = mean, table[_ROW.target_scale]
         return Scaling(x_offset, x_scale, y_offset, y_scale)
+
+    def _input_scales(self, table: np.ndarray) -> np.ndarray:
+        """Among raw pixels, one seen once and dimly may be bright in the next image."""
+        scale, lit = table[_ROW.scale], table[_ROW.rare_weight]
+        if len(lit) < MANY_COLUMNS or np.count_nonzero(lit) < MANY_COLUMNS:
+            return scale
+        is_unsure = (lit > 0) & (lit < FEW_ROWS * self.weight_unit)
+        return np.maximum(scale, is_unsure * np.median(scale[lit > 0]))
 
     def to_plain(self) -> dict[str, Any]:
         """Return the tallies alone, by name. The next rows renew the profiles."""

@@ -38,6 +38,8 @@ class Profile(NamedTuple):
     pixel_like: Operand
     """Within [-1, 1], and either fills some of it or is mostly 0."""
     scaled_as_target: Operand
+    rare_weight: Operand
+    """The weight of the rows that light a rarely lit column. 0 for other columns."""
 
 
 EMPTY = Tally(0.0, 0.0, 0.0, math.inf, -math.inf, 0.0, 0.0, 0.0, 0.0)
@@ -63,14 +65,13 @@ def observe(value: Operand, weight: Operand, *sums: Operand) -> Tally:
 
 
 def _rarely_lit_factor(
-    tally: Tally, weight: Operand, mean: Operand, deviation: Operand
+    tally: Tally, resting: Operand, weight: Operand, mean: Operand, deviation: Operand
 ) -> Operand:
     """Widen the scale of a column that nearly always rests at one value.
 
     Its standard deviation would make the few other values huge. The typical size of
     those values takes over as their share falls from 10% to 5%.
     """
-    resting = np.maximum(tally.at_zero, np.maximum(tally.at_low, tally.at_high))
     end = np.where(tally.at_low < tally.at_high, tally.high, tally.low)
     distance = (mean - np.where(tally.at_zero < resting, end, 0)) / deviation
     lit = np.maximum(1 - resting / weight, 1e-12)
@@ -90,7 +91,8 @@ def describe(weight: Operand, *sums: Operand) -> Profile:
     deviation = np.where(is_exact, np.sqrt(abs(variance)), span / 4)
 
     is_constant, is_binary = span <= 1e-15 * size, tally.not_binary == 0
-    scale = deviation * _rarely_lit_factor(tally, weight, mean, deviation)
+    resting = np.maximum(tally.at_zero, np.maximum(tally.at_low, tally.at_high))
+    scale = deviation * _rarely_lit_factor(tally, resting, weight, mean, deviation)
     scale = np.where(is_constant, np.maximum(size, 1), scale)
     constant_target_scale = np.where(size > 0, np.minimum(size, 1), 1)
 
@@ -112,4 +114,7 @@ def describe(weight: Operand, *sums: Operand) -> Profile:
         np.where(is_scaled, one, 0),
         np.where((size <= _UNIT) & (is_constant | is_dim | (span >= 0.25)), one, 0),
         np.where(is_unit_spread & (abs(mean) <= 1), one, 0),
+        np.where(
+            is_binary | is_constant | (resting < 0.95 * weight), 0, weight - resting
+        ),
     )

@@ -11,6 +11,8 @@ from sknn._training.run import Run
 from sknn._training.validation import Validation, Verdict
 
 RATE_CUT, SMALLEST_RATE = 5.0, 1e-6
+# At this accuracy no class is left to learn, though the loss can fall for ever.
+PERFECT = 1 - 1e-12
 
 
 class Epochs(Run):
@@ -120,7 +122,7 @@ class Epochs(Run):
         # Accuracy can stay flat for long while a rare class is being learned.
         is_level = breaks_ties and gain >= 0
         drop = memory.loss_at_best_score - verdict.loss if is_level else -math.inf
-        self._count(gain >= tol or drop >= tol)
+        self._count(gain >= tol or (drop >= tol and verdict.score < PERFECT))
         if gain > 0 or drop > 0:
             memory.best_score, memory.loss_at_best_score = verdict
             self._best = self.trainer.state(1)

@@ -21,6 +21,19 @@ def draw_parameters(
             part[...] = generator.uniform(-bound, bound, part.shape)
 
 
+def check_split(n_rows: int, fraction: float, strata: np.ndarray | None) -> None:
+    n_held_out = math.ceil(fraction * n_rows)
+    if n_held_out == 1 and strata is not None:
+        # This fails with a better message: it names a class that is too rare.
+        hold_out(n_rows, fraction, strata, np.random.RandomState(0))
+    if not 2 <= n_held_out < n_rows:
+        raise ValueError(
+            f"The validation set is too {'small' if n_held_out < 2 else 'large'}: "
+            f"validation_fraction={fraction} of {n_rows} rows holds out {n_held_out}. "
+            "A score needs 2 rows, and training needs 1."
+        )
+
+
 def hold_out(
     n_rows: int,
     fraction: float,
@@ -34,11 +47,6 @@ def hold_out(
         stratify=strata,
         random_state=generator,
     )
-    if len(validation) < 2:
-        raise ValueError(
-            f"The validation set is too small: validation_fraction={fraction} of "
-            f"{n_rows} rows leaves {len(validation)}, and a score needs 2."
-        )
     return training, validation
 
 

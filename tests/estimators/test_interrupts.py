@@ -1,0 +1,64 @@
+"""Ctrl-C gets through, and leaves a usable model."""
+
+import _thread
+import threading
+from contextlib import contextmanager, redirect_stdout
+
+import numpy as np
+import pytest
+from samples import make_learner, make_model, raw_data
+from sklearn.model_selection import GridSearchCV
+
+X, y = raw_data(n_rows=400)
+ENDLESS = {"max_iter": 10**9, "n_iter_no_change": np.inf, "verbose": True}
+
+
+class CtrlC:
+    """An output stream that presses the key when an epoch is reported."""
+
+    def __init__(self, epoch):
+        self.line = f"Iteration {epoch},"
+
+    def write(self, text):
+        if text.startswith(self.line):
+            _thread.interrupt_main()
+
+    def flush(self):
+        pass
+
+
+@contextmanager
+def interrupted_at(epoch):
+    with pytest.raises(KeyboardInterrupt), redirect_stdout(CtrlC(epoch)):
+        yield
+
+
+@pytest.mark.parametrize("options", [{}, {"early_stopping": True}, {"solver": "lbfgs"}])
+def test_the_model_so_far_is_kept(options):
+    model = make_learner(**ENDLESS | options)
+    with interrupted_at(20):
+        model.fit(X, y)
+    assert model.n_iter_ == 20
+    expected = make_learner(max_iter=20, n_iter_no_change=np.inf, **options).fit(X, y)
+    assert model.score(X, y) == expected.score(X, y)
+    model.set_params(solver="adam", early_stopping=False, learning_rate_init=1e-4)
+    assert model.partial_fit(X, y).score(X, y) > 0.9
+
+
+def test_a_grid_search_ends_instead_of_scoring_the_cut_off_fit():
+    search = GridSearchCV(make_learner(**ENDLESS), {"alpha": [0, 1]})
+    with interrupted_at(3):
+        search.fit(X, y)
+    assert not hasattr(search, "cv_results_")
+
+
+def test_ctrl_c_in_the_middle_of_a_long_epoch():
+    # The epoch would take minutes. The first fit compiles whatever it needs.
+    model = make_model(hidden_layer_sizes=(700, 700), batch_size=1, max_iter=1)
+    model.set_params(learning_rate_init=1e-4).fit(X[:9], y[:9])
+    many = np.tile(X, (500, 1)), np.tile(y, 500)
+    timer = threading.Timer(0.5, _thread.interrupt_main)
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        model.fit(*many)
+    assert np.isfinite(model.partial_fit(X[:9], y[:9]).predict(X)).all()
