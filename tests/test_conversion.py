@@ -18,7 +18,7 @@ Y = X[:, 0] - X[:, 1] * X[:, 2]
 TARGETS = {
     "one output": Y,
     "two outputs": X[:, :2] ** 2,
-    "binary": np.where(Y > 0, "yes", "no"),
+    "binary": Y > 0,
     "multiclass": 10 * np.digitize(Y, [-0.5, 0.5]),
     "multilabel": (X[:, :2] > 0).astype(int),
     "one class": np.full(len(X), 7),
@@ -114,6 +114,15 @@ def test_float32_with_large_offsets():
     inputs = np.round(10 * X) + 1.7e9
     model = MLPRegressorXW(**SMALL, dtype="float32").fit(inputs, Y + 1e6)
     assert_allclose(model.to_sklearn().predict(inputs), model.predict(inputs), 0, 1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_text_labels(n_classes):
+    y = np.array(["c", "a", "b"])[np.digitize(Y, [-0.5, 0.5]) % n_classes]
+    original = MLPClassifier(**SMALL).fit(X, y)
+    model = MLPClassifierXW.from_sklearn(original)
+    assert_same_predictions(model, original, X)
+    assert_same_predictions(model.to_sklearn(), original, X)
 
 
 def test_sparse_labels_stay_sparse():
