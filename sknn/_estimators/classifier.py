@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from sknn._estimators import docstrings, labels
 from sknn._estimators.base import BaseMLP, has_minibatches
-from sknn._estimators.inputs import check_targets
+from sknn._estimators.inputs import as_labels, check_targets
 from sknn._estimators.parameters import CONSTRAINTS
 from sknn._estimators.problem import Problem, Rows
 
@@ -129,7 +129,8 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         known = getattr(self, "classes_", None)
         if known is not None and np.array_equal(classes, known):
             return
-        self.classes_ = labels.classes_of(y if y.ndim == 2 else np.asarray(classes))
+        declared = y if y.ndim == 2 else as_labels(np.asarray(classes))
+        self.classes_ = labels.classes_of(declared)
         if known is not None and not np.array_equal(known, self.classes_):
             raise ValueError(
                 f"`classes={classes!r}` is not the same as on last call to "

@@ -100,7 +100,31 @@ def _to_array(model: Any, X: Any, name: str) -> Any:
             f"Column {_column_label(X, index)} of {name} is not numeric ({error}). "
             "Encode it first, or use TabularRegressorXW or TabularClassifierXW."
         ) from error
-    return array if sparse.issparse(array) else np.require(array, requirements="A")
+    if sparse.issparse(array):
+        return array
+    return np.require(_nat_as_nan(array, X), requirements="A")
+
+
+def _nat_as_nan(array: np.ndarray, original: Any) -> np.ndarray:
+    """NumPy casts a missing date or duration to -2**63, which would pass for finite."""
+    dtypes = getattr(original, "dtypes", getattr(original, "dtype", ()))
+    dtypes = dtypes if np.iterable(dtypes) else [dtypes]
+    if any(getattr(dtype, "kind", None) in ("m", "M") for dtype in dtypes):
+        return np.where(array == -(2.0**63), np.nan, array)
+    return array
+
+
+def as_labels(y: Any) -> Any:
+    """Unbox whole numbers and booleans that objects or nullable dtypes hold."""
+    y = np.asarray(y) if hasattr(y, "to_numpy") else y
+    if (
+        getattr(y, "dtype", None) == np.object_
+        and y.size
+        and isinstance(y.flat[0], Number)
+    ):
+        unboxed = np.array(y.tolist())
+        return unboxed if unboxed.dtype.kind in "biuf" else y
+    return y
 
 
 def _first_bad_column(X: Any) -> int | None:
@@ -184,13 +208,15 @@ def check_targets(model: Any, y: Any, n_rows: int, dtype: Any, name: str) -> np.
     if not is_ready:
         y = y.toarray() if sparse.issparse(y) else y
         try:
-            y = check_array(y, dtype=dtype, ensure_2d=False, input_name=name)
+            given = as_labels(y) if dtype is None else y
+            y = check_array(given, dtype=dtype, ensure_2d=False, input_name=name)
         except TypeError as error:
             # As from pandas's NA, which refuses to be compared.
             raise ValueError(
                 f"{name} must be an array with no missing values ({error})."
             ) from error
-    elif y.dtype.kind == "f":
+        y = y if dtype is None else _nat_as_nan(y, given)
+    if y.dtype.kind == "f":
         check_finite(y, name)
     if y.ndim == 0 or len(y) != n_rows:
         raise ValueError(

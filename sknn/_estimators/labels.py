@@ -18,7 +18,7 @@ def classes_of(y: np.ndarray) -> np.ndarray:
         return unique_labels(y)
     except TypeError as error:
         raise ValueError(
-            f"Labels must all be of one type, and none may be missing ({error})."
+            f"Labels must be text or numbers of one type, with none missing ({error})."
         ) from error
 
 

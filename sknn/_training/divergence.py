@@ -56,7 +56,11 @@ def divergence_error(options: Options, symptom: str | None = None) -> ValueError
         "Solver produced non-finite parameter weights. The input data may contain "
         "large values and need to be preprocessed."
     )
-    advice = "Use standardize=True"
+    advice = (
+        "Look for extreme values in the data"
+        if options.standardize
+        else "Use standardize=True"
+    )
     if options.solver != "lbfgs":
-        advice += f", or a learning_rate_init below {options.learning_rate_init:g}"
+        advice += f", or try a learning_rate_init below {options.learning_rate_init:g}"
     return ValueError(f"Training diverged. {symptom} {advice}.")

@@ -32,6 +32,7 @@ class Options(NamedTuple):
     max_fun: int
     dropout: float
     weight_decay: float
+    standardize: bool | str
 
     @property
     def optimizer(self) -> str:

@@ -18,7 +18,7 @@ def by_hand(model, X):
 
 @both_dtypes
 @pytest.mark.parametrize(
-    "convert", [lambda a: a, np.copy, np.asfortranarray, np.float32, np.float64]
+    "convert", [np.asarray, np.copy, np.asfortranarray, lambda a: a.astype("f4")]
 )
 def test_predict_follows_edits_and_replacements(dtype, convert):
     model = make_model(dtype=dtype).fit(X, y)

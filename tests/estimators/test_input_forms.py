@@ -122,6 +122,8 @@ def test_boolean_X():
         lambda y: y.astype(float),
         lambda y: y.astype(np.uint8),
         lambda y: y - 1,
+        lambda y: y.astype(object),
+        lambda y: pd.Series(y + 2**60, dtype="Int64"),
         lambda y: np.array(["ant", "bee", "émeu"])[y],
         lambda y: np.array(["ant", "bee", "cat"], dtype=object)[y],
         lambda y: [["ant", "bee", "cat"][index] for index in y],
@@ -142,9 +144,13 @@ def test_any_type_of_label(convert, n_classes):
     assert model.predict(X).tolist() == list(convert(expected.predict(X)))
 
 
-def test_boolean_labels_come_back_boolean():
+@pytest.mark.parametrize("dtype", [bool, "boolean", object])
+def test_boolean_labels_come_back_boolean(dtype):
     X, y = raw_data("binary")
-    predicted = make_learner("binary").fit(X, y == "yes").predict(X)
+    labels, model = pd.Series(y == "yes", dtype=dtype), make_learner("binary")
+    predicted = (
+        feed(model, X, labels).set_params(warm_start=True).fit(X, labels).predict(X)
+    )
     assert predicted.dtype == bool
     assert np.mean(predicted == (y == "yes")) > 0.9
 

@@ -121,9 +121,7 @@ def test_a_pipeline_transforms_the_validation_rows(task):
 
 
 class Clipped(MLPRegressorXW):
-    _parameter_constraints = MLPRegressorXW._parameter_constraints | {
-        "margin": [float]
-    }
+    _parameter_constraints = MLPRegressorXW._parameter_constraints | {"margin": [float]}
 
     def __init__(self, margin=0.0, max_iter=3):
         super().__init__(max_iter=max_iter, random_state=0)
