@@ -3,6 +3,7 @@
 from functools import partial
 
 from benchmarks import cases, chart, report
+from benchmarks.peak import peak_gflops
 from benchmarks.peers import JAX, MODULES, ONNX, SKLEARN, SKNN, TORCH, is_installed
 from benchmarks.worker import run_pinned, time_cases
 
@@ -12,12 +13,6 @@ KEY = (
     "its training rows (mean squared, or the share of wrong labels). A peer has the "
     "better of one and all cores. Beside a ratio is its target."
 )
-
-
-def peak_gflops(dtype):
-    from benchmarks import peak  # compiles, so only the worker should import it
-
-    return peak.peak_gflops(dtype)
 
 
 def speed_ups(case, timings):

@@ -1,4 +1,4 @@
-"""Every formula as vector code: its error, its slope, and its values at the extremes."""
+"""Every formula as vector code: its error, its slope, its values at the extremes."""
 
 import ctypes
 from functools import cache

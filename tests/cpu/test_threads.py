@@ -1,4 +1,4 @@
-"""The team of threads changes no result, keeps to its limits and leaves nothing behind."""
+"""Threads change no result, keep to their limits and leave nothing behind."""
 
 import multiprocessing
 import random

@@ -24,10 +24,8 @@ MAX_THREADS = min(os.cpu_count() or 1, 64)
 SHARE_CYCLES = 12_000
 # The longest stretch between two looks for Ctrl-C, some 30 ms.
 ROUND_CYCLES = 1e8
-FIRST_LEVEL_BYTES = 24 * 1024
+FIRST_LEVEL_BYTES, SECOND_LEVEL_BYTES = 24 * 1024, 256 * 1024
 POOL_ROWS = 512
-NEAR_ROWS = 512
-"""Rows that are fetched this far ahead are still in the cache when they are wanted."""
 SHARD_BYTES = 32 * 2**20
 """The most memory for the gradients of all shards."""
 
@@ -79,11 +77,25 @@ def _rows_that_fit(network: Network, wanted: int) -> int:
 
 
 def _block_rows(network: Network) -> int:
-    """Keep a block in the first-level cache, if that leaves its products many rows."""
-    itemsize = network.dtype.itemsize
-    if network.n_parameters * itemsize > FIRST_LEVEL_BYTES:
-        return _rows_that_fit(network, 128)
-    return min(max(FIRST_LEVEL_BYTES // (sum(network.sizes) * itemsize), 50), 192)
+    """Keep a block in the nearest cache that leaves its products enough rows."""
+    row_bytes = sum(network.sizes) * network.dtype.itemsize
+    # Each block reads all the parameters, which should not outweigh its rows.
+    fewest = max(4 * network.n_parameters // sum(network.sizes), 6)
+    rows = max(SECOND_LEVEL_BYTES // row_bytes, fewest)
+    if network.n_parameters * network.dtype.itemsize > FIRST_LEVEL_BYTES:
+        return _rows_that_fit(network, min(rows, 128))
+    return min(max(FIRST_LEVEL_BYTES // row_bytes, 50), rows, 192)
+
+
+def look_ahead(network: Network, batch_size: int) -> int:
+    """Return how many rows early to fetch the data.
+
+    Whole batches ahead lie the rows that will fall to the same thread.
+    """
+    row_bytes, rows = network.sizes[0] * network.dtype.itemsize, round_up(8, batch_size)
+    if rows * row_bytes <= SECOND_LEVEL_BYTES // 2:
+        return rows
+    return min(FIRST_LEVEL_BYTES // 2 // row_bytes + 1, 32)
 
 
 def forward_layout(network: Network, sparse: bool, n_threads: int | None) -> Layout:

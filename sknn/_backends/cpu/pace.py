@@ -4,10 +4,12 @@ No model can tell beforehand. A hand-off between two cores takes from 40 to 260 
 depending on where they lie, and other programs may be using them.
 """
 
-TRIAL_CYCLES = 1.5e6
+TRIAL_CYCLES = 1e6
 # No core gets through the cycles that `layout` estimates faster than this.
 FASTEST_CYCLE = 1 / 6e9
-FIRST_RETRY, LONGEST_RETRY = 0.008, 0.25
+# For this many seconds a new team is still drawing its data into the right caches.
+TEAM_WARM_UP, SOLO_WARM_UP = 0.005, 0.0002
+FIRST_RETRY, LONGEST_RETRY = 0.04, 0.4
 
 
 class Pace:
@@ -17,6 +19,7 @@ class Pace:
         self._alone = FASTEST_CYCLE
         """A hopeful guess at one thread's seconds a cycle."""
         self._spent, self._retry_at = 0.0, FIRST_RETRY
+        self._size, self._warm_at = 0, 0.0
 
     def choose(self, most: int) -> tuple[int, bool]:
         """Return a number of threads, and whether it is only on trial."""
@@ -30,11 +33,17 @@ class Pace:
                 best, lowest = size, seconds / cycles
         if self._spent > self._retry_at:
             self._records = {best: self._records[best]}
-            self._retry_at = self._spent + min(2 * self._spent, LONGEST_RETRY)
+            self._retry_at = self._spent + min(3 * self._spent, LONGEST_RETRY)
         return best, False
 
     def record(self, size: int, seconds: float, cycles: float) -> None:
-        self._spent += seconds
+        warm_up = TEAM_WARM_UP if size > 1 else SOLO_WARM_UP
+        began, self._spent = self._spent, self._spent + seconds
+        if size != self._size:
+            self._size, self._warm_at = size, began + warm_up
+        # The first call also pays for fresh memory. A long one outlasts its warm-up.
+        if began == 0 or (began < self._warm_at and seconds < 2 * TEAM_WARM_UP):
+            return
         old_seconds, old_cycles = self._records.get(size, (0, 0))
         memory = 0.75 if old_cycles > 4 * TRIAL_CYCLES else 1
         seconds, cycles = seconds + memory * old_seconds, cycles + memory * old_cycles

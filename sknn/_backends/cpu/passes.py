@@ -52,7 +52,6 @@ class Pass:
             *[nothing] * 5,
             round_rows=layout.round_rows,
             block_rows=layout.block_rows,
-            look_ahead=layout.block_rows,
             row_quantum=row_quantum(network),
             n_shards=layout.n_shards,
             work=driver.work.address(),

@@ -6,7 +6,7 @@ import numpy as np
 
 from sknn._backends.cpu import programs
 from sknn._backends.cpu.buffers import address
-from sknn._backends.cpu.layout import forward_layout
+from sknn._backends.cpu.layout import forward_layout, look_ahead
 from sknn._backends.cpu.passes import Pass
 from sknn._backends.cpu.records import Head, Layer
 from sknn._backends.cpu.team import START_UP_CYCLES, Team
@@ -26,6 +26,7 @@ class ForwardPass(Pass):
         layout = forward_layout(network, is_sparse, n_threads)
         super().__init__(network, is_sparse, layout, is_training=False)
         self.job.batch_size = layout.round_rows
+        self.job.look_ahead = look_ahead(network, layout.block_rows)
         self._programs: dict[tuple, tuple[int, int, Head]] = {}
         for layer in self.layers:
             attach(layer)

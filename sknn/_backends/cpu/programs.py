@@ -8,20 +8,16 @@ from sknn._formulas.activations import ACTIVATIONS
 from sknn._formulas.losses import LOSSES
 
 
-def _fused_activation(run: Pass, layer: Layer, dropout: bool) -> str | None:
-    """Name the activation that a hidden layer's products apply themselves, if any."""
+def _fused_activation(run: Pass, layer: Layer) -> str | None:
+    """Name the activation that a hidden layer's product applies itself, if any."""
+    name, is_dense = run.network.activation, layer.index > 0 or not run.is_sparse
+    return name if ACTIVATIONS[name].piecewise_linear and is_dense else None
+
+
+def _slope_source(run: Pass) -> str:
+    """Name the activation if its slopes follow from its values, or else `STORED`."""
     name = run.network.activation
-    is_dense = layer.index > 0 or not run.is_sparse
-    return (
-        name
-        if ACTIVATIONS[name].piecewise_linear and is_dense and not dropout
-        else None
-    )
-
-
-def _stores_slopes(run: Pass, dropout: bool) -> bool:
-    is_derivable = ACTIVATIONS[run.network.activation].slope_of_value and not dropout
-    return run.is_training and not is_derivable
+    return name if ACTIVATIONS[name].slope_of_value else dense.STORED
 
 
 def centring(run: Pass) -> list[Stage]:
@@ -32,7 +28,7 @@ def forward(run: Pass, source_dtype: str, dropout: bool = False) -> list[Stage]:
     stages = [] if run.is_sparse else [run.stage(rows.gather, run.source, source_dtype)]
     for layer in run.layers:
         is_hidden = layer is not run.layers[-1]
-        fused = _fused_activation(run, layer, dropout) if is_hidden else "identity"
+        fused = _fused_activation(run, layer) if is_hidden else "identity"
         if run.is_sparse and layer.index == 0:
             stages.append(run.stage(sparse.sparse_forward, layer))
         elif run.is_single and not is_hidden:
@@ -40,10 +36,11 @@ def forward(run: Pass, source_dtype: str, dropout: bool = False) -> list[Stage]:
         else:
             stages.append(run.stage(dense.forward, layer, fused or "identity"))
         if not fused:
-            variant = run.network.activation, _stores_slopes(run, dropout)
+            stores = run.is_training and _slope_source(run) == dense.STORED
+            variant = run.network.activation, stores
             stages.append(run.stage(activation.activate, layer, *variant))
         if dropout and is_hidden:
-            stages.append(run.stage(activation.drop, layer))
+            stages.append(run.stage(activation.drop, layer, _slope_source(run)))
     return stages
 
 
@@ -83,14 +80,14 @@ def losses(run: Pass, name: str) -> list[Stage]:
 def _prepare_input_deltas(run: Pass, layer: Layer, dropout: bool) -> str:
     """Give a layer somewhere to write them, and name what makes their slopes."""
     below = run.layers[layer.index - 1]
-    is_stored = _stores_slopes(run, dropout)
-    below.slopes = run.buffer(below.stride) if is_stored else below.outputs
+    source = dense.STORED if dropout else _slope_source(run)
+    below.slopes = run.buffer(below.stride) if source == dense.STORED else below.outputs
     # Once its gradient is taken, a layer's inputs can make way for their deltas,
     # which halves what the cache holds. Partial sums must not overwrite slopes.
     reuses = not run.layout.is_pooled and layer.n_units <= PANEL_DEPTH
     below.deltas = below.outputs if reuses else run.buffer(below.stride)
     layer.input_slopes, layer.input_deltas = below.slopes, below.deltas
-    return dense.STORED if is_stored else run.network.activation
+    return source
 
 
 def backward(run: Pass, dropout: bool) -> tuple[list[Stage], list[Stage]]:

@@ -19,8 +19,8 @@ else:
     _give_way = ctypes.CDLL(None).sched_yield
 GIVE_WAY = ctypes.cast(_give_way, ctypes.c_void_p).value or 0
 
-# Finding the cores and starting threads takes some 0.3 ms, so shorter calls run alone.
-START_UP_CYCLES = 3e6
+# Finding the cores and starting threads takes some 0.5 ms, so shorter calls run alone.
+START_UP_CYCLES = 5e6
 
 _thread_pools = cache(ThreadpoolController)
 _working: WeakSet["Team"] = WeakSet()

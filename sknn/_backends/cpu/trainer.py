@@ -6,7 +6,7 @@ from sknn._backends.cpu import programs
 from sknn._backends.cpu.buffers import Parameters, address, padded
 from sknn._backends.cpu.kernels import shards
 from sknn._backends.cpu.kernels.update import update
-from sknn._backends.cpu.layout import NEAR_ROWS, round_up, training_layout
+from sknn._backends.cpu.layout import look_ahead, training_layout
 from sknn._backends.cpu.passes import Pass
 from sknn._backends.cpu.predictor import ForwardPass
 from sknn._backends.cpu.records import SLOT_DOUBLES
@@ -43,8 +43,7 @@ class Trainer:
         per_block, per_round = programs.backward(run, plan.dropout)
         self._after_forward += per_block
         run.job.batch_size, run.job.per_round = plan.batch_size, run.program(per_round)
-        if plan.batch_size <= NEAR_ROWS:
-            run.job.look_ahead = round_up(8, plan.batch_size)
+        run.job.look_ahead = look_ahead(network, plan.batch_size)
         run.job.after_batch = run.program(
             [
                 run.stage(update, layer, plan.optimizer, plan.sparse and layer is first)

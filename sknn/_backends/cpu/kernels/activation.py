@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from sknn._backends.cpu.jit import Kernel, kernel
+from sknn._backends.cpu.jit import Kernel
+from sknn._backends.cpu.kernels.dense import STORED, times_slope
 from sknn._backends.cpu.records import Block, Job, Layer
 from sknn._backends.cpu.simd.pointers import address_of
 from sknn._backends.cpu.simd.vectors import (
@@ -50,16 +51,21 @@ def activate(name: str, keeps_slopes: bool) -> Callable:
     return stage
 
 
-@kernel
-def drop(layer: Layer, job: Job, block: Block) -> None:
-    """Multiply `outputs` and `slopes` by the dropout mask."""
-    rate, lane = broadcast(layer.outputs, job.dropout), lane_numbers(layer.outputs)
-    for i in range(block.count):
-        row = block.position + i - job.batch_start
-        key = _row_key(job.dropout_seed, job.step, layer.index, row)
-        first = (block.row + i) * layer.stride
-        outputs, slopes = layer.outputs + first, layer.slopes + first
-        for j in range(0, layer.width, lanes(outputs)):
-            mask = _mask(key, j, lane, rate)
-            store(outputs + j, load(outputs + j) * mask)
-            store(slopes + j, load(slopes + j) * mask)
+@Kernel
+def drop(activation: str) -> Callable:
+    """Multiply `outputs` by the dropout mask, and write `slopes` with it too."""
+    chain, is_stored = traced(times_slope(activation)), activation == STORED
+
+    def stage(layer: Layer, job: Job, block: Block) -> None:
+        rate, lane = broadcast(layer.outputs, job.dropout), lane_numbers(layer.outputs)
+        for i in range(block.count):
+            row = block.position + i - job.batch_start
+            key = _row_key(job.dropout_seed, job.step, layer.index, row)
+            first = (block.row + i) * layer.stride
+            outputs, slopes = layer.outputs + first, layer.slopes + first
+            for j in range(0, layer.width, lanes(outputs)):
+                mask, value = _mask(key, j, lane, rate), load(outputs + j)
+                store(slopes + j, chain(mask, load(slopes + j) if is_stored else value))
+                store(outputs + j, value * mask)
+
+    return stage

@@ -8,6 +8,7 @@ import numpy as np
 from sknn._backends.cpu.jit import Kernel, kernel
 from sknn._backends.cpu.kernels.common import data_row, later_row
 from sknn._backends.cpu.records import Block, Head, Job, Source
+from sknn._backends.cpu.simd.integers import smaller
 from sknn._backends.cpu.simd.pointers import address_of, pointer_to, prefetch
 from sknn._backends.cpu.simd.vectors import (
     broadcast,
@@ -17,6 +18,8 @@ from sknn._backends.cpu.simd.vectors import (
     load_doubles,
     store,
 )
+
+STRIPS_AHEAD = 4
 
 
 @Kernel
@@ -30,18 +33,29 @@ def gather(dtype: str) -> Callable:
         offset, factor, step = source.offset, source.factor, lanes(source.rows)
         zero = check = broadcast(source.rows, 0)
         stride, start = source.stride, block.position
-        target = source.rows + block.row * stride
-        for position in range(start, start + block.count):
-            row = values + data_row(job, position) * down
-            later = values + later_row(job, position) * down
-            prefetch(later + (n - 1) * across)
-            for j in range(0, n, step):
-                prefetch(later + j * across)
-                raw = load_doubles(row + j * across, across, n - j, target)
-                centred = raw - load_doubles(offset + j, 1, step, target)
-                store(target + j, centred * load_doubles(factor + j, 1, step, target))
-                check = check + zero * load(target + j)
-            target = target + stride
+        # In Fortran order, go down a few columns at a time, and fetch the next few.
+        by_columns = (down == 1) & (across > 1)
+        strip = step if by_columns else n
+        for left in range(0, n, strip):
+            target, right = source.rows + block.row * stride, smaller(left + strip, n)
+            for position in range(start, start + block.count):
+                row = values + data_row(job, position) * down
+                if by_columns:
+                    later = (
+                        row + (STRIPS_AHEAD * step + (position & (step - 1))) * across
+                    )
+                else:
+                    later = values + later_row(job, position) * down
+                    prefetch(later + (n - 1) * across)
+                for j in range(left, right, step):
+                    prefetch(later + j * across)
+                    raw = load_doubles(row + j * across, across, n - j, target)
+                    centred = raw - load_doubles(offset + j, 1, step, target)
+                    store(
+                        target + j, centred * load_doubles(factor + j, 1, step, target)
+                    )
+                    check = check + zero * load(target + j)
+                target = target + stride
         if lane_sum(check) != 0:
             source.non_finite = 1
 

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from sknn._backends.cpu.simd.target import IS_X86
+from sknn._backends.cpu.simd.target import IS_ARM, IS_X86
 from sknn._backends.tracing import call_llvm
 
 _WORD = ir.IntType(64).as_pointer()
@@ -51,7 +51,8 @@ def pause(typing_context: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         if IS_X86:
             call_llvm(builder, "llvm.x86.sse2.pause", ir.VoidType())
-        else:
-            builder.asm(ir.FunctionType(ir.VoidType(), []), "isb", "", [], True)
+        elif IS_ARM:
+            whole_system = ir.IntType(32)(15)
+            call_llvm(builder, "llvm.aarch64.isb", ir.VoidType(), whole_system)
 
     return types.void(), emit

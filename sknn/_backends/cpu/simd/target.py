@@ -6,7 +6,7 @@ import numpy as np
 from numba.core.registry import cpu_target
 
 TRIPLE, CPU_NAME, FEATURES = cpu_target.target_context.codegen().magic_tuple()
-IS_X86 = TRIPLE.startswith("x86")
+IS_X86, IS_ARM = TRIPLE.startswith("x86"), TRIPLE.startswith(("aarch64", "arm64"))
 CACHE_LINE = 64
 
 
@@ -18,7 +18,7 @@ class Registers(NamedTuple):
 
 
 AVX512, AVX = Registers(64, 6, 4), Registers(32, 6, 2)
-SSE2, NEON = Registers(16, 6, 2), Registers(16, 6, 4)
+SSE2, NEON = Registers(16, 3, 3), Registers(16, 6, 4)
 
 
 def _registers() -> Registers:
