@@ -1,0 +1,1 @@
+"""Ensembles of the MLP estimators that take a raw table and need no tuning."""

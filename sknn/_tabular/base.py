@@ -1,0 +1,264 @@
+"""What the tabular regressor and classifier share."""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils._param_validation import HasMethods, Interval
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sknn._estimators.inputs import check_weights
+from sknn._estimators.parameters import CONSTRAINTS
+from sknn._tabular import reading, recipe
+from sknn._tabular.encoding import encode
+from sknn._tabular.folds import Fold, Trained, make_folds, train_fold
+from sknn._tabular.tasks import Task
+from sknn._tabular.threads import count_threads, serial_blas, side_by_side
+
+FORMAT_VERSION = 1
+BLOCK_ROWS = 4096
+
+PARAMETERS = """\
+cv : int, splitter or iterable of (train, test) indices, default=6
+        The folds. Each trains three networks, and its held-out rows choose their
+        epochs and their blend. A number gives shuffled, stratified folds, or whole
+        groups if `fit` gets `groups`. Pass `TimeSeriesSplit()` for rows in time order.
+    n_repeats : int, default=1
+        The size of the ensemble: how often to go through the folds, with new seeds.
+    budget : float, default=1.0
+        A factor on every network's epochs, and so on the time of `fit`.
+    estimator : {network} or None, default=None
+        The network to train copies of. None follows the size of the data. The ensemble
+        sets its `early_stopping`, `standardize`, `warm_start` and the next four.
+    random_state : int, RandomState or None, default=None
+        Seeds the folds and the networks.
+    n_threads : int or None, default=None
+        The most folds to train at once. It never changes a result.
+    device : {{"cpu", "cuda"}}, default="cpu"
+        Where the networks train and predict.
+    verbose : bool, default=False
+        Print a line for each fold."""
+
+ATTRIBUTES = """\
+blend_ : dict of str to float
+        The factors of the "smooth", "stepped" and "fine" networks.
+    n_features_in_ : int
+        The columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any."""
+
+
+def constraints(network_class: type) -> dict[str, list]:
+    shared = "random_state", "n_threads", "device", "verbose"
+    return {name: CONSTRAINTS[name] for name in shared} | {
+        "cv": [
+            Interval(Integral, 2, None, closed="left"),
+            HasMethods(["split", "get_n_splits"]),
+            Iterable,
+        ],
+        "n_repeats": [Interval(Integral, 1, None, closed="left")],
+        "budget": [Interval(Real, 0, None, closed="neither")],
+        "estimator": [None, network_class],
+    }
+
+
+class BaseTabular(BaseEstimator):
+    """A fitted one holds builtins, arrays and MLP estimators, so its pickles last."""
+
+    _task_class: ClassVar[type[Task]]
+
+    def __init__(
+        self,
+        *,
+        cv: Any = 6,
+        n_repeats: int = 1,
+        budget: float = 1.0,
+        estimator: Any = None,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        device: str = "cpu",
+        verbose: bool | int = False,
+    ) -> None:
+        self.cv = cv
+        self.n_repeats = n_repeats
+        self.budget = budget
+        self.estimator = estimator
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.device = device
+        self.verbose = verbose
+
+    def _make_task(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, Task]:
+        """Return y checked, and the task that it sets."""
+        raise NotImplementedError
+
+    def _assess(self, expected: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        """Learn what follows from the blend's results on held-out rows."""
+        raise NotImplementedError
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> Self:
+        """Train the ensemble. If this raises, or on Ctrl-C, the model is as it was.
+
+        Parameters
+        ----------
+        X : {dataframe, array-like} of shape (n_samples, n_features)
+            Numbers, booleans, text, categories, dates and durations, with any gaps.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets or labels. Only the regressor takes several outputs.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. None may be negative.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of rows that belong together, for `cv`.
+
+        Returns
+        -------
+        self : object
+            The fitted model.
+        """
+        self._validate_params()
+        before = self.__dict__.copy()
+        try:
+            self._fit(X, y, sample_weight, groups)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, X: Any, y: Any, weights: Any, groups: Any) -> None:
+        X = reading.as_table(X)
+        validate_data(self, X, skip_check_array=True)
+        weights = check_weights(
+            1 if weights is None else weights, len(X), "sample_weight"
+        )
+        if weights is None or not weights.any():
+            raise ValueError(
+                "Sample weights must contain at least one non-zero number."
+            )
+        weights = weights / weights.max()
+        weights /= weights[weights > 0].mean()
+        y, task = self._make_task(y, weights)
+        if groups is not None:
+            groups = check_array(
+                groups, dtype=None, ensure_2d=False, input_name="groups"
+            )
+            check_consistent_length(y, groups)
+        generator = check_random_state(self.random_state)
+        folds = make_folds(
+            self.cv, self.n_repeats, (X, y, groups), task.strata, weights, generator
+        )
+        self._schema = reading.learn_schema(X)
+        table = reading.read(X, self._schema)
+
+        def train(number: int) -> Trained:
+            trained = train_fold(
+                folds[number], table, task, weights, self._make_network
+            )
+            if self.verbose:
+                _report(number, folds, trained)
+            return trained
+
+        n_threads = count_threads(self.n_threads)
+        with serial_blas():
+            trained = side_by_side(train, range(len(folds)), n_threads)
+            rows = np.concatenate([fold.held_out for fold in folds])
+            outputs = np.concatenate([fold.outputs for fold in trained], axis=1)
+            factors = task.blend(outputs, task.targets[rows], weights[rows])
+            blended = task.expected(np.tensordot(factors, outputs, 1))
+            self._assess(blended, y[rows], weights[rows])
+        self._keep(folds, trained, factors.tolist())
+
+    def _make_network(self, settings: dict[str, Any], seed: int) -> Any:
+        if self.estimator is None:
+            network = self._task_class.network_class(**settings)
+        else:
+            network = clone(self.estimator)
+            network._check_parameters()
+        # Standardizing would undo the gains that the inputs were given.
+        vars(network).update(
+            max_iter=max(round(network.max_iter * self.budget), 1),
+            standardize=False,
+            warm_start=False,
+            random_state=seed,
+            n_threads=1,
+            device=self.device,
+            verbose=False,
+        )
+        return network
+
+    def _keep(
+        self, folds: list[Fold], trained: list[Trained], factors: list[float]
+    ) -> None:
+        names = [stage.name for stage in recipe.STAGES]
+        self.blend_ = dict(zip(names, factors, strict=True))
+        # The first folds of a time series have few rows, and count for less.
+        n_rows = sum(len(fold.training) for fold in folds)
+        self._folds = [
+            {
+                "share": len(fold.training) / n_rows,
+                "members": [
+                    member | {"factor": factor}
+                    for member, factor in zip(members, factors, strict=True)
+                    if factor
+                ],
+            }
+            for fold, (members, _) in zip(folds, trained, strict=True)
+        ]
+
+    def _expected(self, X: Any) -> np.ndarray:
+        """Return standardized targets or probabilities, averaged over the folds."""
+        check_is_fitted(self)
+        self._validate_params()
+        X = reading.as_table(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        table, task = reading.read(X, self._schema), self._task_class
+
+        def outputs(member: dict[str, Any], block: reading.Table) -> np.ndarray:
+            network = member["network"]
+            network.device = self.device
+            inputs = encode(block, member["encoding"])
+            return member["factor"] * task.outputs(network, inputs)
+
+        def average(start: int) -> Any:
+            block = table.take(slice(start, start + BLOCK_ROWS))
+            return sum(
+                fold["share"]
+                * task.expected(
+                    sum(outputs(member, block) for member in fold["members"])
+                )
+                for fold in self._folds
+            )
+
+        starts = range(0, len(X), BLOCK_ROWS)
+        n_threads = count_threads(self.n_threads) if len(starts) > 1 else 1
+        return np.concatenate(side_by_side(average, starts, n_threads))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        fields = dict(fields)
+        if (version := fields.pop("_format_version")) != FORMAT_VERSION:
+            raise ValueError(
+                f"This model is stored in format {version}, and this sknn reads format "
+                f"{FORMAT_VERSION}. Upgrade sknn to open it."
+            )
+        self.__dict__.update(fields)
+
+
+def _report(number: int, folds: list[Fold], trained: Trained) -> None:
+    scores = ", ".join(
+        f"{stage.name} {max(member['network'].validation_scores_ or [np.nan]):.4f}"
+        for stage, member in zip(recipe.STAGES, trained.members, strict=True)
+    )
+    # One write, or the lines of two threads would interleave.
+    print(f"Fold {number + 1} of {len(folds)}, held-out scores: {scores}\n", end="")

@@ -1,0 +1,86 @@
+"""Independent tasks on several threads, with results that do not depend on them."""
+
+import ctypes
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+
+_thread_pools = cache(ThreadpoolController)
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread, so that its sums have one order and no thread spins.
+
+    The limit is the whole process's, so the last of overlapping fits lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._limit, self._n_users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._n_users:
+                limit = _thread_pools().limit(limits=1, user_api="blas")
+                self._limit.enter_context(limit)
+            self._n_users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._n_users -= 1
+                if not self._n_users:
+                    self._limit.close()
+
+
+serial_blas = _SerialBlas()
+
+
+def count_threads(ceiling: int | None) -> int:
+    # Imported on use, as the backends are, to keep `import sknn` cheap.
+    from sknn._backends.cpu.team import available_threads
+
+    return min(available_threads(), ceiling) if ceiling else available_threads()
+
+
+def side_by_side(
+    task: Callable[[Any], Result], items: Sequence, n_threads: int
+) -> list[Result]:
+    """Map `task` over `items`. An error or Ctrl-C also stops the tasks under way."""
+    if min(n_threads, len(items)) == 1:
+        return [task(item) for item in items]
+    lock, busy, is_over = threading.Lock(), set(), False
+
+    def run(item: Any) -> Result:
+        try:
+            with lock:
+                if is_over:
+                    raise KeyboardInterrupt
+                busy.add(threading.get_ident())
+            return task(item)
+        finally:
+            with lock:
+                busy.discard(threading.get_ident())
+
+    with ThreadPoolExecutor(n_threads, "sknn") as pool:
+        try:
+            futures = [pool.submit(run, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            # Signals reach the main thread only, and a fold can train for minutes.
+            with lock:
+                is_over = True
+                for thread in busy:
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                        ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt)
+                    )
+            raise
+    return [future.result() for future in futures]
