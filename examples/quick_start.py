@@ -26,7 +26,8 @@ MODELS = {
 }
 
 start = time.perf_counter()
-MLPRegressorXW(max_iter=1).fit(X, y).predict(X)
+for sizes in GRID["mlp__hidden_layer_sizes"]:
+    MLPRegressorXW(hidden_layer_sizes=sizes, max_iter=1).fit(X, y).predict(X)
 print(f"Compiling, or loading from the cache: {time.perf_counter() - start:.1f} s\n")
 
 print(f"{'':34}{'Test R²':>10}{'Seconds':>10}")

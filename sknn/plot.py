@@ -76,9 +76,10 @@ class LossCurveDisplay:
         suffix = "" if name is None else f" ({name})".replace("$", r"\$")
         epochs = np.arange(1, len(self.training_loss) + 1)
 
-        style = {"label": f"Training{suffix}", "marker": "o" * (len(epochs) == 1)}
+        marker = "o" if len(epochs) == 1 else ""
+        style: dict[str, Any] = {"label": f"Training{suffix}", "marker": marker}
         self.lines_ = ax.plot(epochs, self.training_loss, **style | kwargs)
-        style = {"color": self.lines_[0].get_color(), "marker": style["marker"]}
+        style = {"color": self.lines_[0].get_color(), "marker": marker}
         if self.validation_loss is not None:
             # A warm start may have begun to validate late.
             last = epochs[len(epochs) - len(self.validation_loss) :]
