@@ -5,6 +5,7 @@ Backends trust their arguments: the estimators have checked every shape and inde
 
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import mul
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -20,16 +21,24 @@ class Network(NamedTuple):
 
     @property
     def n_parameters(self) -> int:
-        return sum((inputs + 1) * units for inputs, units in pairwise(self.sizes))
+        return sum(map(mul, self.sizes, self.sizes[1:])) + sum(self.sizes[1:])
 
     def split(self, flat: np.ndarray) -> list[np.ndarray]:
-        """View the last axis as one (1 + inputs, units) matrix a layer, bias first."""
+        """View flat parameters as a (1 + inputs, units) matrix a layer, bias first."""
         layers, start = [], 0
         for inputs, units in pairwise(self.sizes):
             stop = start + (inputs + 1) * units
-            layers.append(flat[..., start:stop].reshape((*flat.shape[:-1], -1, units)))
+            layers.append(flat[start:stop].reshape(-1, units))
             start = stop
         return layers
+
+    def coefs_and_intercepts(self, flat: np.ndarray) -> tuple[list, list]:
+        """View flat parameters as scikit-learn's two lists."""
+        coefs, intercepts = [], []
+        for layer in self.split(flat):
+            coefs.append(layer[1:])
+            intercepts.append(layer[0])
+        return coefs, intercepts
 
 
 class Inputs(NamedTuple):
@@ -85,7 +94,7 @@ class Trainer(Protocol):
     """Holds a network's state, and trains it. One thread uses it at a time.
 
     The state is (1 + the optimizer's moments, n_parameters): the parameters and then
-    each moment, laid out as `Network.split` reads them.
+    each moment, laid out as `Network.split` reads them. It starts at 0.
     """
 
     def load(self, state: np.ndarray) -> None:

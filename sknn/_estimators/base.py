@@ -1,8 +1,7 @@
 """What the regressor and the classifier share."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cache
 from operator import attrgetter, is_
 from typing import Any, ClassVar, Self
 
@@ -11,10 +10,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import validate_parameter_constraints
 
-from sknn._backends.interface import Trainer
 from sknn._estimators import conversion
+from sknn._estimators.call import FITTED
 from sknn._estimators.callbacks import CallbackSupport, train_with_callbacks
-from sknn._estimators.fitting import FITTED, Fit, PartialFit
+from sknn._estimators.fitting import Fit
 from sknn._estimators.inputs import (
     check_features,
     check_weights,
@@ -25,9 +24,15 @@ from sknn._estimators.parameters import CONSTRAINTS, plain
 from sknn._estimators.problem import Problem, Rows
 from sknn._estimators.serving import Server
 from sknn._estimators.state import State, from_plain, to_plain
+from sknn._estimators.streaming import PartialFit, Spare
 from sknn._training.run import Options
 
 _read_options = attrgetter(*Options._fields)
+
+
+@cache
+def _reader_of(*names: str) -> attrgetter:
+    return attrgetter(*names)
 
 
 class Workshop:
@@ -36,9 +41,26 @@ class Workshop:
     def __init__(self) -> None:
         self.servers: list[Server] = []
         """Idle ones. Each thread that predicts takes its own."""
-        self.trainers: dict[tuple, Trainer] = {}
+        self.spare: Spare | None = None
         self.checked: tuple[tuple, Options] | None = None
         """The last parameters that proved valid, and the options among them."""
+
+
+class _AllOrNothing:
+    """Undoes every change if its block fails before it has trained the model."""
+
+    def __init__(self, model: "BaseMLP") -> None:
+        self._fields, self._before = model.__dict__, model.__dict__.copy()
+        model._workshop = model._workshop or Workshop()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, failure: type | None, *_: Any) -> None:
+        state = self._fields.get("_state")
+        if failure and (state is None or state is self._before.get("_state")):
+            self._fields.clear()
+            self._fields.update(self._before)
 
 
 def has_minibatches(model: Any) -> bool:
@@ -63,7 +85,7 @@ class BaseMLP(CallbackSupport, BaseEstimator):
     def _check_parameters(self) -> Options:
         constraints = self._parameter_constraints
         workshop = self._workshop or Workshop()
-        values, checked = attrgetter(*constraints)(self), workshop.checked
+        values, checked = _reader_of(*constraints)(self), workshop.checked
         if checked and all(map(is_, values, checked[0])):
             return checked[1]
         parameters = dict(zip(constraints, values, strict=True))
@@ -85,21 +107,6 @@ class BaseMLP(CallbackSupport, BaseEstimator):
     def _weighted(self, problem: Problem) -> Problem:
         """Apply any weights that follow from the targets."""
         return problem
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Undo every change if the block fails before it has trained a model."""
-        fields = self.__dict__
-        before = fields.copy()
-        try:
-            self._workshop = self._workshop or Workshop()
-            yield
-        except BaseException:
-            state = fields.get("_state")
-            if state is None or state is before.get("_state"):
-                fields.clear()
-                fields.update(before)
-            raise
 
     def fit(
         self,
@@ -137,7 +144,7 @@ class BaseMLP(CallbackSupport, BaseEstimator):
         self : object
             The fitted model.
         """
-        with self._all_or_nothing():
+        with _AllOrNothing(self):
             options = self._check_parameters()
             if not (self.warm_start and hasattr(self, "coefs_")):
                 self._forget()
@@ -162,15 +169,19 @@ class BaseMLP(CallbackSupport, BaseEstimator):
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Self:
-        with self._all_or_nothing():
+        with _AllOrNothing(self):
             options = self._check_parameters()
             if options.early_stopping:
                 raise ValueError("partial_fit does not support early_stopping=True")
             rows, weights = self._features_and_weights(X, sample_weight)
             problem = self._weighted(self._problem(rows, y, weights, **more))
-            assert self._workshop is not None
-            call = PartialFit(self, options, problem, self._workshop.trainers)
+            workshop = self._workshop
+            assert workshop is not None
+            # A call that fails leaves no trainer, as that one's state is spoilt.
+            spare, workshop.spare = workshop.spare, None
+            call = PartialFit(self, options, problem, spare)
             train_with_callbacks(self, call, X, y, sample_weight)
+            workshop.spare = call.spare()
         return self
 
     def _forget(self) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import sklearn
 from sklearn.utils.fixes import parse_version
 
-from sknn._estimators.fitting import Call
+from sknn._estimators.call import Call
 from sknn._training.run import Run
 
 if parse_version(sklearn.__version__).release >= (1, 9):
@@ -51,7 +51,7 @@ def train_with_callbacks(model: Any, call: Call, X: Any, y: Any, weights: Any) -
 
     @with_callbacks
     def train(model: Any) -> None:
-        root = model._init_callback_context(max_subtasks=call.options.max_iter)
+        root = model._init_callback_context(max_subtasks=call.max_iter)
         root.call_on_fit_task_begin(**arguments)
         relay = _Relay(root, arguments)
         call.train(relay)

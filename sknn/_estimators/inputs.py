@@ -25,9 +25,11 @@ def ready_array(model: Any, X: Any) -> np.ndarray | None:
     """
     names = model.__dict__.get("feature_names_in_")
     if names is not None:
-        if not hasattr(X, "columns") or list(X.columns) != names.tolist():
+        if not hasattr(X, "columns") or _names_of(X) != names.tolist():
             return None
-        if not hasattr(X, "to_numpy") or len(X) > _SMALL_FRAME:
+        if not hasattr(X, "to_numpy"):
+            return None
+        if len(X) > _SMALL_FRAME and not _has_float_columns(X):
             return None
         X = X.to_numpy()
     if (
@@ -40,6 +42,18 @@ def ready_array(model: Any, X: Any) -> np.ndarray | None:
     ):
         return X
     return None
+
+
+def _names_of(frame: Any) -> list:
+    # Iterating over a pandas index takes ten times as long.
+    columns = frame.columns
+    return columns.tolist() if hasattr(columns, "tolist") else list(columns)
+
+
+def _has_float_columns(frame: Any) -> bool:
+    return all(
+        isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in set(frame.dtypes)
+    )
 
 
 def check_features(model: Any, X: Any, *, reset: bool, name: str = "X") -> Any:
@@ -177,11 +191,16 @@ def csr_like(X: Any, values: np.ndarray) -> sparse.csr_array:
     return result
 
 
+def all_finite(values: np.ndarray) -> bool:
+    # A few times quicker than `all` on a few values.
+    return 0 not in np.isfinite(values).tobytes()
+
+
 def check_finite(array: Any, name: str, original: Any = None) -> None:
     """Name the first column with NaN or infinity, without masking a large array."""
     is_dense = isinstance(array, np.ndarray)
     values = array if is_dense else array.data
-    if values.size <= _SMALL_ARRAY and np.isfinite(values).all():
+    if values.size <= _SMALL_ARRAY and all_finite(values):
         return
     with np.errstate(all="ignore"):
         if np.isfinite(values.sum()):

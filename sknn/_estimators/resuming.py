@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sknn._backends.interface import Network
 from sknn._estimators.scaling import Scaling, Weights
 from sknn._estimators.serving import checked_weights
 from sknn._formulas.losses import LOSSES
@@ -39,16 +38,16 @@ def resumable_weights(
 
 
 def keep_predictions(
-    weights: Weights, network: Network, old: Scaling, new: Scaling, out: np.ndarray
+    weights: Weights, old: Scaling, new: Scaling, out: np.ndarray
 ) -> None:
     """Write parameters that predict under `new` as `weights` do, where that is sane.
 
     If X or y has changed units altogether, its side keeps its standardized weights.
     """
-    old.unfold(weights, network, out)
+    old.unfold(weights, out)
     limit, trial = GROWTH * max(abs(out).max(), 1), np.empty_like(out)
     for scaling in (new, Scaling(*new[:2], *old[2:]), Scaling(*old[:2], *new[2:])):
-        scaling.unfold(weights, network, trial)
+        scaling.unfold(weights, trial)
         if abs(trial).max() <= limit:
             out[...] = trial
             return
@@ -80,7 +79,7 @@ def carried_over(memory: Memory, solver: str, is_same_problem: bool) -> Memory:
     """Return a copy to train with. A new problem or solver keeps only the draws."""
     stream = np.array(memory.stream)
     if is_same_problem and memory.solver == solver:
-        copy = Memory(**vars(memory))
+        copy = Memory(*vars(memory).values())
         copy.stream = stream
         return copy
     return Memory(solver, stream, memory.dropout_seed)

@@ -79,23 +79,26 @@ class Scaling(NamedTuple):
         return np.ascontiguousarray(y, dtype)
 
     def fold(self, parameters: np.ndarray, network: Network) -> Weights:
-        """Return raw-unit weights for standardized, flat parameters."""
-        layers, dtype = network.split(parameters), network.dtype
-        coefs = [layer[1:].copy() for layer in layers]
-        biases = [layer[0].astype(np.float64) for layer in layers]
+        """Turn standardized, flat parameters into raw units, and return views."""
+        weights = Weights(*network.coefs_and_intercepts(parameters))
+        if self.x_scale is None and self.y_scale is None:
+            return weights
+        coefs, intercepts, _ = weights
+        biases = [bias.astype(np.float64, copy=False) for bias in intercepts]
         if self.y_scale is not None:
             if self.y_offset is None:
                 biases[-1] += np.log(self.y_scale)
             else:
                 coefs[-1] *= self.y_scale
-                biases[-1] = biases[-1] * self.y_scale + self.y_offset
+                biases[-1] *= self.y_scale
+                biases[-1] += self.y_offset
         if self.x_offset is not None and self.x_scale is not None:
             coefs[0] /= self.x_scale[:, np.newaxis]
             biases[0] -= times(self.x_offset, coefs[0])
-        if dtype == np.float64:
-            return Weights(coefs, biases)
+        if network.dtype.itemsize == 8:
+            return weights
+        intercepts[0][...], intercepts[-1][...] = biases[0], biases[-1]
         is_far = any(offset is not None for offset in self.far_offsets())
-        intercepts = [bias.astype(dtype) for bias in biases]
         return Weights(coefs, intercepts, biases if is_far else None)
 
     def check_range(self, network: Network) -> None:
@@ -112,25 +115,22 @@ class Scaling(NamedTuple):
                 f"weights. Rescale it{', or use dtype=float64' * is_narrow}."
             )
 
-    def unfold(
-        self, weights: Weights, network: Network, parameters: np.ndarray
-    ) -> None:
+    def unfold(self, weights: Weights, parameters: np.ndarray) -> None:
         """Undo `fold`, into `parameters`."""
-        coefs = list(weights.coefs)
-        biases = [weights.intercept(index) for index in range(len(coefs))]
+        coefs, biases = list(weights.coefs), list(weights.intercepts)
+        if weights.precise:
+            biases = [weights.intercept(index) for index in range(len(coefs))]
         if self.x_offset is not None and self.x_scale is not None:
-            biases[0] += times(self.x_offset, coefs[0])
+            biases[0] = biases[0] + times(self.x_offset, coefs[0])
             coefs[0] = coefs[0] * self.x_scale[:, np.newaxis]
         if self.y_scale is not None:
             if self.y_offset is None:
-                biases[-1] -= np.log(self.y_scale)
+                biases[-1] = biases[-1] - np.log(self.y_scale)
             else:
                 coefs[-1] = coefs[-1] / self.y_scale
                 biases[-1] = (biases[-1] - self.y_offset) / self.y_scale
-        for layer, coef, bias in zip(
-            network.split(parameters), coefs, biases, strict=True
-        ):
-            layer[0], layer[1:] = bias, coef
+        parts = [part for layer in zip(biases, coefs, strict=True) for part in layer]
+        np.concatenate(parts, axis=None, out=parameters)
 
 
 def sparse_inputs(

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.optimize import minimize
 
+from sknn._backends.cpu.cores import serial_blas
 from sknn._formulas.optimizers import Settings
 from sknn._training.divergence import divergence_error
 from sknn._training.run import Run
@@ -36,9 +37,8 @@ class LBFGS(Run):
                 if not math.isfinite(latest_loss):
                     raise divergence_error(options)
                 self.first_loss = latest_loss
-            return epoch.loss + epoch.penalty, self.trainer.state()[1].astype(
-                np.float64
-            )
+            gradient = self.trainer.state()[1].astype(np.float64)
+            return epoch.loss + epoch.penalty, gradient
 
         def accept(parameters: np.ndarray) -> None:
             nonlocal is_iterating, was_stopped
@@ -49,18 +49,20 @@ class LBFGS(Run):
                 raise StopIteration
 
         self._parameters = self.state()[0].astype(np.float64)
-        result = minimize(
-            loss_and_gradient,
-            self._parameters,
-            method="L-BFGS-B",
-            jac=True,
-            callback=accept,
-            options={
-                "maxiter": options.max_iter,
-                "maxfun": options.max_fun,
-                "gtol": options.tol,
-            },
-        )
+        limits = {
+            "maxiter": options.max_iter,
+            "maxfun": options.max_fun,
+            "gtol": options.tol,
+        }
+        with serial_blas:
+            result = minimize(
+                loss_and_gradient,
+                self._parameters,
+                method="L-BFGS-B",
+                jac=True,
+                callback=accept,
+                options=limits,
+            )
         if not (result.success or was_stopped):
             self.shortfall = (
                 f"lbfgs failed to converge after {result.nit} iteration(s): "

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 from backend_problems import Problem
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from sknn import MLPRegressorXW
 from sknn._backends import cpu
 from sknn._backends.cpu import layout, passes, team
+from sknn._backends.cpu.cores import serial_blas
 from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
 
 X = np.random.default_rng(0).normal(size=(4000, 8))
@@ -96,6 +97,16 @@ def test_limits_of_the_process_hold(monkeypatch):
     assert capped == [1]
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert team.available_threads() == 1
+
+
+def test_lbfgs_lends_blas_cores_to_the_team_and_gives_them_back():
+    before, cores = threadpool_info(), team.available_threads()
+    with serial_blas:
+        fit(solver="lbfgs")
+        blas = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+        assert {pool["num_threads"] for pool in blas} == {1}
+        assert team.available_threads() == cores
+    assert threadpool_info() == before
 
 
 def test_no_thread_outlives_a_call(sizes):

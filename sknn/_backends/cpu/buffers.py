@@ -1,7 +1,7 @@
 """Aligned memory for kernels, and the padded form of a trainer's state."""
 
 from ctypes import c_size_t
-from itertools import pairwise
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
@@ -12,11 +12,12 @@ from sknn._backends.interface import Network
 
 PAGE = 4096
 MAX_GRANULES = 128
+_word_at, _HEADER_BYTES = c_size_t.from_address, object.__basicsize__
 
 
 def address(array: np.ndarray) -> int:
     """`array.ctypes.data`, ten times faster: in NumPy's ABI it follows the header."""
-    return c_size_t.from_address(id(array) + object.__basicsize__).value
+    return _word_at(id(array) + _HEADER_BYTES).value
 
 
 def aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
@@ -78,6 +79,7 @@ class Parameters:
             matrix = slots[:, start : start + (1 + rows) * stride]
             self._matrices.append(matrix.reshape(len(slots), -1, stride)[..., :columns])
             start += size
+        self._pieces = self._find_pieces()
         self._granules = [self._granule(*shape) for shape in self._shapes]
         counts = [
             -(-(1 + rows) // granule) * SLOT_DOUBLES
@@ -105,23 +107,24 @@ class Parameters:
         layer.granule = self._granules[layer.index]
         layer.penalties = address(self.penalties[self._penalty_starts[layer.index] :])
 
-    def _pairs(self, state: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Match the parts of a plain state with their padded places."""
-        n = len(state)
-        places = [matrix[:n] for matrix in self._matrices]
-        pairs = list(zip(self._network.split(state), places, strict=True))
+    def _find_pieces(self) -> list[tuple[slice, np.ndarray]]:
+        """Match runs of a plain state's columns with their padded places."""
+        places = list(self._matrices)
         if self._is_single:
-            plain, place = pairs.pop()
-            pairs += [(plain[:, 0], place[:, 0, :1]), (plain[:, 1:, 0], place[:, 1])]
-        return pairs
+            last = places.pop()
+            places += [last[:, 0, :1], last[:, 1]]
+        stops = list(accumulate((place[0].size for place in places), initial=0))
+        return list(zip(starmap(slice, pairwise(stops)), places, strict=True))
 
     def load(self, state: np.ndarray) -> None:
-        for plain, place in self._pairs(state):
-            place[...] = plain
+        for run, places in self._pieces:
+            place = places[: len(state)]
+            place[...] = state[:, run].reshape(place.shape)
 
     def state(self, n_rows: int | None = None) -> np.ndarray:
-        network = self._network
-        state = np.empty((n_rows or self._n_state, network.n_parameters), network.dtype)
-        for plain, place in self._pairs(state):
-            plain[...] = place
+        n_rows = n_rows or self._n_state
+        state = np.empty((n_rows, self._pieces[-1][0].stop), self._network.dtype)
+        for run, places in self._pieces:
+            place = places[:n_rows]
+            state[:, run].reshape(place.shape)[...] = place
         return state

@@ -1,15 +1,12 @@
-"""The helper threads of one call, and how many cores that call may use."""
+"""The helper threads of one call."""
 
 import ctypes
 import os
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from weakref import WeakSet
 
-import joblib
-from threadpoolctl import ThreadpoolController
-
+from sknn._backends.cpu.cores import available_threads
 from sknn._backends.cpu.kernels import handoff
 from sknn._backends.cpu.records import MAILBOX_SPACING, Job, Mailbox
 
@@ -22,18 +19,9 @@ GIVE_WAY = ctypes.cast(_give_way, ctypes.c_void_p).value or 0
 # Finding the cores and starting threads takes some 0.5 ms, so shorter calls run alone.
 START_UP_CYCLES = 5e6
 
-_thread_pools = cache(ThreadpoolController)
 _working: WeakSet["Team"] = WeakSet()
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_working.clear)
-
-
-def available_threads() -> int:
-    """Count the cores that affinity, quotas, threadpoolctl and joblib leave us."""
-    limits = [pool.num_threads for pool in _thread_pools().lib_controllers]
-    setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    limits.append(int(setting) if setting.isdecimal() else 0)
-    return min([joblib.cpu_count(only_physical_cores=True), *filter(None, limits)])
 
 
 class Team:
