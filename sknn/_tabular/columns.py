@@ -1,6 +1,7 @@
 """What one numeric column's training rows say about its scale and its bins."""
 
 import numpy as np
+from sklearn import config_context
 
 # Tails beyond this share do not count towards the spread.
 TAIL = 0.02
@@ -66,7 +67,8 @@ class Column:
         )
         # Trees work in float32, which holds ranks where it would merge timestamps.
         ranks = np.arange(len(totals), dtype=np.float32)[:, np.newaxis]
-        tree.fit(ranks, (sums / totals).T, totals, check_input=False)
+        with config_context(skip_parameter_validation=True):  # half the time of a fit
+            tree.fit(ranks, (sums / totals).T, totals, check_input=False)
         below = tree.tree_.threshold[tree.tree_.feature == 0].astype(np.intp)
         cuts = self.levels.take([below, below + 1], mode="clip")
         return np.union1d(self.even_edges(n_bins // 2), cuts)

@@ -3,7 +3,7 @@
 import ctypes
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
+
+POLL_SECONDS = 0.05
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -72,8 +74,12 @@ def side_by_side(
     with ThreadPoolExecutor(n_threads, "sknn") as pool:
         try:
             futures = [pool.submit(run, item) for item in items]
-            for future in as_completed(futures):
-                future.result()
+            pending = set(futures)
+            while pending:
+                # On Windows, and in some shells, Ctrl-C does not end a wait.
+                done, pending = wait(pending, POLL_SECONDS, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
         except BaseException:
             # Signals reach the main thread only, and a fold can train for minutes.
             with lock:
