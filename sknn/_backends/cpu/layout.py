@@ -63,12 +63,13 @@ def gap_rows(network: Network) -> int:
 
 
 def _forward_cycles(network: Network, sparse: bool) -> float:
-    """Two FMAs a cycle. A sparse row counts as 100 stored values at most."""
+    """Two FMAs, or 16 bytes of X, a cycle. A sparse row counts as 100 values."""
     sizes, lanes = network.sizes, lanes_of(network.dtype)
     if sparse:
         sizes = (min(8 * sizes[0], 800), *sizes[1:])
     products = sum(inputs * units for inputs, units in pairwise(sizes))
-    return (products / 2 + 2 * sum(sizes)) / lanes + 10
+    reading = 0 if sparse else sizes[0] * network.dtype.itemsize / 16
+    return (products / 2 + 2 * sum(sizes)) / lanes + reading + 10
 
 
 def _rows_that_fit(network: Network, wanted: int) -> int:

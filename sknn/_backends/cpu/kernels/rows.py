@@ -9,7 +9,12 @@ from sknn._backends.cpu.jit import Kernel, kernel
 from sknn._backends.cpu.kernels.common import data_row, later_row
 from sknn._backends.cpu.records import Block, Head, Job, Source
 from sknn._backends.cpu.simd.integers import smaller
-from sknn._backends.cpu.simd.pointers import address_of, pointer_to, prefetch
+from sknn._backends.cpu.simd.pointers import (
+    address_of,
+    pointer_to,
+    prefetch,
+    stack_array,
+)
 from sknn._backends.cpu.simd.vectors import (
     broadcast,
     lane_sum,
@@ -19,7 +24,10 @@ from sknn._backends.cpu.simd.vectors import (
     store,
 )
 
-STRIPS_AHEAD = 4
+# Rows that are gathered side by side. Long rows must not crowd each other out of cache.
+LONG_RUN, SHORT_RUN = 128, 8
+RUN_BYTES = 8 * LONG_RUN
+VECTORS_AHEAD = 4
 
 
 @Kernel
@@ -32,30 +40,40 @@ def gather(dtype: str) -> Callable:
         n, across, down = source.n_columns, source.column_stride, source.row_stride
         offset, factor, step = source.offset, source.factor, lanes(source.rows)
         zero = check = broadcast(source.rows, 0)
-        stride, start = source.stride, block.position
-        # In Fortran order, go down a few columns at a time, and fetch the next few.
-        by_columns = (down == 1) & (across > 1)
-        strip = step if by_columns else n
-        for left in range(0, n, strip):
-            target, right = source.rows + block.row * stride, smaller(left + strip, n)
-            for position in range(start, start + block.count):
-                row = values + data_row(job, position) * down
+        starts, laters = (
+            stack_array(job.order, RUN_BYTES),
+            stack_array(job.order, RUN_BYTES),
+        )
+        # In Fortran order, go far down a few columns at a time, and fetch the next few.
+        by_columns, stride = (down == 1) & (across > 1), source.stride
+        run = LONG_RUN if by_columns | (n <= 4 * step) else SHORT_RUN
+        top = 0
+        while top < block.count:
+            count = smaller(run, block.count - top)
+            for i in range(count):
+                position = block.position + top + i
+                starts[i] = data_row(job, position) * down
                 if by_columns:
-                    later = (
-                        row + (STRIPS_AHEAD * step + (position & (step - 1))) * across
+                    laters[i] = (
+                        starts[i] + (VECTORS_AHEAD * step + (i & (step - 1))) * across
                     )
                 else:
-                    later = values + later_row(job, position) * down
-                    prefetch(later + (n - 1) * across)
-                for j in range(left, right, step):
-                    prefetch(later + j * across)
-                    raw = load_doubles(row + j * across, across, n - j, target)
-                    centred = raw - load_doubles(offset + j, 1, step, target)
-                    store(
-                        target + j, centred * load_doubles(factor + j, 1, step, target)
-                    )
-                    check = check + zero * load(target + j)
-                target = target + stride
+                    laters[i] = later_row(job, position) * down
+                    prefetch(values + (laters[i] + (n - 1) * across))
+            for j in range(0, n, step):
+                columns, target = (
+                    values + j * across,
+                    source.rows + ((block.row + top) * stride + j),
+                )
+                shift = load_doubles(offset + j, 1, step, target)
+                scale = load_doubles(factor + j, 1, step, target)
+                for i in range(count):
+                    prefetch(columns + laters[i])
+                    raw = load_doubles(columns + starts[i], across, n - j, target)
+                    store(target, (raw - shift) * scale)
+                    check = check + zero * load(target)
+                    target = target + stride
+            top += count
         if lane_sum(check) != 0:
             source.non_finite = 1
 
