@@ -59,7 +59,7 @@ def test_a_stored_encoding_reproduces_the_training_inputs(rng):
     numbers = np.where(rng.random((300, 3)) < 0.1, np.nan, rng.normal(size=(300, 3)))
     table, y = Table(numbers, rng.integers(5, size=(300, 2))), rng.normal(size=(300, 1))
     designer = Designer(table, y, np.ones(300), 0)
-    encoding, inputs, owners = designer.design(recipe.STAGES[1], rng.random(5), y)
+    encoding, inputs, owners = designer.design(recipe.STEPPED, rng.random(5), y)
     assert_array_equal(encode(table, encoding), inputs)
     changed = table._replace(numbers=numbers * [1, -1, 1])
     assert set(owners[(encode(changed, encoding) != inputs).any(axis=0)]) == {1}

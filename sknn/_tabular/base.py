@@ -40,11 +40,11 @@ cv : int, splitter or iterable of (train, test) indices, default=6
     device : {{"cpu", "cuda"}}, default="cpu"
         Where the networks train and predict.
     verbose : bool, default=False
-        Print a line for each fold."""
+        Print each fold's held-out squared errors, as shares of the variance."""
 
 ATTRIBUTES = """\
 blend_ : dict of str to float
-        The factors of the "smooth", "stepped" and "fine" networks.
+        The factors of the "smooth", "stepped" and "final" networks.
     n_features_in_ : int
         The columns of X.
     feature_names_in_ : ndarray of str
@@ -159,7 +159,7 @@ class BaseTabular(BaseEstimator):
                 folds[number], table, task, weights, self._make_network
             )
             if self.verbose:
-                _report(number, folds, trained)
+                _report(number, len(folds), trained.errors)
             return trained
 
         n_threads = count_threads(self.n_threads)
@@ -193,8 +193,7 @@ class BaseTabular(BaseEstimator):
     def _keep(
         self, folds: list[Fold], trained: list[Trained], factors: list[float]
     ) -> None:
-        names = [stage.name for stage in recipe.STAGES]
-        self.blend_ = dict(zip(names, factors, strict=True))
+        self.blend_ = dict(zip(recipe.STAGE_NAMES, factors, strict=True))
         # The first folds of a time series have few rows, and count for less.
         n_rows = sum(len(fold.training) for fold in folds)
         self._folds = [
@@ -206,7 +205,7 @@ class BaseTabular(BaseEstimator):
                     if factor
                 ],
             }
-            for fold, (members, _) in zip(folds, trained, strict=True)
+            for fold, (members, *_) in zip(folds, trained, strict=True)
         ]
 
     def _expected(self, X: Any) -> np.ndarray:
@@ -255,10 +254,7 @@ class BaseTabular(BaseEstimator):
         self.__dict__.update(fields)
 
 
-def _report(number: int, folds: list[Fold], trained: Trained) -> None:
-    scores = ", ".join(
-        f"{stage.name} {max(member['network'].validation_scores_ or [np.nan]):.4f}"
-        for stage, member in zip(recipe.STAGES, trained.members, strict=True)
-    )
+def _report(number: int, n_folds: int, errors: list[float]) -> None:
+    shares = ", ".join(map("{} {:.3g}".format, recipe.STAGE_NAMES, errors))
     # One write, or the lines of two threads would interleave.
-    print(f"Fold {number + 1} of {len(folds)}, held-out scores: {scores}\n", end="")
+    print(f"Fold {number + 1} of {n_folds}, held-out error: {shares}\n", end="")

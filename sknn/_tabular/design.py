@@ -20,7 +20,9 @@ FINE_CELL_ROWS, FEWEST_FINE_BINS = 10, 5
 # Gains are as large in all as this many columns of gain 1, so that many weak columns
 # do not drown the first layer.
 FULL_COLUMNS = 8
-POWER, RAMP_POWER, FLOOR = 0.7, 0.5, 0.05
+# A column's gain is its importance to this power, plus a floor. Ramps are favoured
+# less sharply, as the network before may have missed what only they can show.
+POWER, RAMP_POWER, FLOOR = 0.85, 0.7, 0.05
 
 
 class Design(NamedTuple):

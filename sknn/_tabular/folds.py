@@ -29,6 +29,8 @@ class Trained(NamedTuple):
     """Each stage's "encoding" and "network"."""
     outputs: np.ndarray
     """(stages, held-out rows, outputs)."""
+    errors: list[float]
+    """The share of the held-out rows' variance that each stage left unexplained."""
 
 
 def make_folds(
@@ -102,24 +104,23 @@ def train_fold(
         training[1],
         generator.randint(SEEDS),
     )
-    members, outputs, reliance, residuals, noise = [], [], None, None, 1.0
-    for stage in recipe.STAGES:
+    members, outputs, reliance, residuals = [], [], None, None
+    errors: list[float] = []
+    for name in recipe.STAGE_NAMES:
+        stage = recipe.next_stage(errors)
         encoding, inputs, owners = designer.design(stage, reliance, residuals)
-        settings = recipe.settings(stage, len(inputs), inputs.shape[1], noise)
+        settings = recipe.settings(stage, *inputs.shape, min(errors, default=1))
         network = make_network(settings, seed := generator.randint(SEEDS))
         held_inputs = encode(held_table, encoding)
         task.train(network, (inputs, *training), (held_inputs, *held_out))
         members.append({"encoding": encoding, "network": network})
         outputs.append(task.outputs(network, held_inputs))
         expected = task.expected(outputs[-1])
-        noise = min(
-            noise, unexplained(task.as_matrix(held_out[0]), expected, held_out[1])
-        )
+        errors.append(unexplained(task.as_matrix(held_out[0]), expected, held_out[1]))
         if residuals is None:
-            residuals = (matrix - task.expected(task.outputs(network, inputs)))[
-                :, guides
-            ]
-        if stage is not recipe.STAGES[-1]:
+            fitted = task.expected(task.outputs(network, inputs))
+            residuals = (matrix - fitted)[:, guides]
+        if name != recipe.STAGE_NAMES[-1]:
             reliance = importance(network, inputs, owners, designer.n_columns, seed)
         del inputs, held_inputs  # or two stages' inputs would be held at once
-    return Trained(members, np.array(outputs))
+    return Trained(members, np.array(outputs), errors)
