@@ -52,7 +52,11 @@ for kernel, *variant in [
 
 def python(build, *arguments):
     name, features, _ = BUILDS[build]
-    environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    environment = os.environ | {
+        "NUMBA_CPU_NAME": name,
+        "NUMBA_CPU_FEATURES": features,
+        "PYTHONPATH": str(TESTS / "cpu"),
+    }
     run = subprocess.run(
         [sys.executable, *arguments], env=environment, capture_output=True, text=True
     )
@@ -65,12 +69,16 @@ def test_kernels_give_right_results(build):
     _, features, vector_bytes = BUILDS[build]
     if vector_bytes == target.VECTOR_BYTES:
         pytest.skip("the other tests run this build")
-    host = get_host_cpu_features()
+    host, plugins = get_host_cpu_features(), []
     if not all(host[feature[1:]] for feature in features.split(",") if feature):
-        pytest.skip("this processor lacks the instructions")
+        build, plugins = "avx2", ["-p", "wide_vectors"]
+        if not host["avx2"]:
+            pytest.skip("this processor lacks the instructions")
     files = TESTS / "cpu" / "test_bounds.py", TESTS / "test_formulas.py"
     chosen = "remainder or deep or softmax or error_bound or ends"
-    assert " passed" in python(build, "-m", "pytest", "-q", "-k", chosen, *files)
+    assert " passed" in python(
+        build, "-m", "pytest", "-q", *plugins, "-k", chosen, *files
+    )
 
 
 def test_avx512_build_compiles_to_full_width():

@@ -33,6 +33,7 @@ def sizes(monkeypatch):
 
     monkeypatch.setattr(layout, "MAX_THREADS", 16)
     monkeypatch.setattr(team, "available_threads", lambda: 16)
+    monkeypatch.setattr(team, "START_UP_CYCLES", 0)
     monkeypatch.setattr(team.Team, "rally", recording_rally)
     return seen
 
@@ -62,7 +63,6 @@ def test_results_are_the_same_bits_as_the_team_changes(shape, sizes, monkeypatch
     draw = random.Random(0).randint
     monkeypatch.setattr(Pace, "choose", lambda self, most: (draw(1, most), True))
     monkeypatch.setattr(passes, "TRIAL_CYCLES", 1)
-    monkeypatch.setattr(team, "START_UP_CYCLES", 0)
 
     def train(n_threads):
         problem = Problem(n_rows=3601, n_threads=n_threads, **SHAPES[shape])
