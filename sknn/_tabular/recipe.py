@@ -10,9 +10,9 @@ class Stage(NamedTuple):
 
     activation: str
     epochs: float
-    """For a network of `USUAL_WEIGHTS`, on at least `USUAL_ROWS` rows."""
+    """For a network of up to `USUAL_WEIGHTS`."""
     learning_rate: float
-    """On `USUAL_RATE_ROWS` rows."""
+    """On `USUAL_ROWS` rows."""
     limit: float
     """Where scaled numbers level off, in interquartile ranges."""
     width: int = 64
@@ -51,12 +51,15 @@ WIDE = Stage("silu", epochs=50, learning_rate=0.01, limit=6.0, width=96)
 STAGE_NAMES = "smooth", "stepped", "final"
 # A target is precise if the smooth network leaves less of its variance than this.
 PRECISE = 0.005
-USUAL_ROWS, USUAL_WEIGHTS = 1000, 16_000
 # Dropout sets in when this share of the variance is unexplained, and is at its full
 # rate at ten times that. On cleaner targets it costs more precision than it saves.
 NOISE_FLOOR = 0.02
-USUAL_RATE_ROWS = 2500
-BATCHES = 24
+USUAL_ROWS, USUAL_WEIGHTS = 2500, 16_000
+# Fewer rows than this get more epochs, to make up for their few steps.
+FEW_ROWS = 640
+# Below this, updates of the weights take most of the time, so layers are narrower.
+FULL_WIDTH_ROWS = 2000
+BATCHES, SMALLEST_BATCH, LARGEST_BATCH = 40, 24, 160
 
 
 def next_stage(errors: list[float]) -> Stage:
@@ -71,19 +74,21 @@ def settings(
     stage: Stage, n_rows: int, n_inputs: int, unexplained: float
 ) -> dict[str, Any]:
     """Return a network's parameters. `max_iter` is a float for the budget to scale."""
-    hidden = (stage.width,) * 3
+    hidden = (stage.width if n_rows >= FULL_WIDTH_ROWS else stage.width * 3 // 4,) * 3
     n_weights = sum(m * n for m, n in pairwise((n_inputs, *hidden)))
-    # Few rows need more epochs to get their steps, and wide tables overfit sooner.
-    for_rows = min(max(math.sqrt(USUAL_ROWS / n_rows), 1), 3)
+    for_rows = min(max(math.sqrt(FEW_ROWS / n_rows), 1), 3)
+    # Wide tables cost more an epoch, and overfit sooner.
     for_width = min(max(USUAL_WEIGHTS / n_weights, 0.5), 1)
     # Larger batches have steadier gradients.
-    for_batch = min(max((n_rows / USUAL_RATE_ROWS) ** 0.4, 0.6), 1.3)
+    for_batch = min(max((n_rows / USUAL_ROWS) ** 0.4, 0.6), 1.3)
     noise = min(math.log10(max(unexplained / NOISE_FLOOR, 1)), 1)
     return {
         "hidden_layer_sizes": hidden,
         "activation": stage.activation,
         "alpha": 0.0,
-        "batch_size": min(max(n_rows // BATCHES, 16), 256, n_rows),
+        "batch_size": min(
+            max(n_rows // BATCHES, SMALLEST_BATCH), LARGEST_BATCH, n_rows
+        ),
         "learning_rate": "cosine",
         "learning_rate_init": stage.learning_rate * for_batch,
         "max_iter": stage.epochs * for_rows * for_width,
