@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from time import sleep
 
 from benchmarks import calls, costs
 from benchmarks.peers import JAX, ONNX, SKLEARN, TORCH
 from benchmarks.workloads import DEFAULT, DEFAULT32, MEDIUM, SPARSE, WORKLOADS, Workload
 
 NO_TARGETS = (None, None)
+# Making the data wakes BLAS's threads. They spin on, which only scikit-learn can use.
+BLAS_SPIN_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Case:
 
     def time(self, contender, repeats):
         job = self.call(contender, self.workload)
+        if contender != SKLEARN:
+            sleep(BLAS_SPIN_SECONDS)
         return calls.best_time(job, repeats, self.repeat_seconds)
 
 

@@ -3,7 +3,8 @@
 import ctypes
 import os
 import sys
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from threading import Thread
 from weakref import WeakSet
 
 from sknn._backends.cpu.cores import available_threads
@@ -28,50 +29,50 @@ class Team:
     """Threads that are started when the work is seen to pay for them."""
 
     def __init__(self) -> None:
-        self._cycles = 0.0
-        self._pool: ThreadPoolExecutor | None = None
-        self._helpers: dict[int, Future] = {}
+        self._cycles, self._cores = 0.0, 0
+        self._helpers: dict[int, Thread] = {}
 
     def limit(self, wanted: int, cycles: float) -> int:
         """Return how many of `wanted` threads may take on `cycles` more of work."""
         self._cycles += cycles
         if wanted == 1 or self._cycles < START_UP_CYCLES:
             return 1
-        if self._pool is None:
+        if not self._cores:
             self._start()
         # Calls that run side by side in Python threads divide the cores.
-        return min(wanted, self._cores // len(_working)) or 1
+        return min(wanted, self._cores // (len(_working) or 1)) or 1
 
     def rally(self, job: Job, size: int) -> None:
         """Put `size` threads on the job, this one included."""
         job.n_members, job.dispatch = size, job.work
         if size > 1:
-            assert self._pool is not None
             job.dispatch = handoff.share_out.address()
-            job.mailboxes = ctypes.addressof(self._mailboxes)
+            job.mailboxes = ctypes.addressof(self._mailboxes[0])
             for member in range(1, size):
-                if member not in self._helpers or self._helpers[member].done():
-                    self._helpers[member] = self._pool.submit(self._serve, member)
+                if member not in self._helpers or not self._helpers[member].is_alive():
+                    self._hire(member)
 
     def _start(self) -> None:
-        self._cores = available_threads()
-        self._mailboxes = (Mailbox * (self._cores * MAILBOX_SPACING))()
-        for mailbox in self._mailboxes[::MAILBOX_SPACING]:
+        cores = available_threads()
+        self._mailboxes = (Mailbox * (cores * MAILBOX_SPACING))()[::MAILBOX_SPACING]
+        for mailbox in self._mailboxes:
             mailbox.give_way = GIVE_WAY
-        self._pool = ThreadPoolExecutor(self._cores, "sknn")
+        self._cores = cores
         _working.add(self)
 
-    def _serve(self, member: int) -> None:
-        handoff.serve.function()(
-            ctypes.byref(self._mailboxes[member * MAILBOX_SPACING])
-        )
+    def _hire(self, member: int) -> None:
+        serve, mailbox = handoff.serve.function(), ctypes.byref(self._mailboxes[member])
+        helper = self._helpers[member] = Thread(None, serve, "sknn", [mailbox])
+        with suppress(RuntimeError):  # the leader does the share of a refused thread
+            helper.start()
 
     def dismiss(self, job: Job) -> None:
         """Leave the job to this thread, and return once every helper has ended."""
         self._cycles, job.n_members, job.dispatch = 0.0, 1, job.work
-        if self._pool is not None:
+        if self._cores:
             _working.discard(self)
-            for mailbox in self._mailboxes[::MAILBOX_SPACING]:
+            for mailbox in self._mailboxes:
                 mailbox.state = handoff.DISMISSED
-            pool, self._pool, self._helpers = self._pool, None, {}
-            pool.shutdown()
+            helpers, self._helpers, self._cores = self._helpers, {}, 0
+            for helper in filter(Thread.is_alive, helpers.values()):
+                helper.join()
