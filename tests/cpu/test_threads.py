@@ -117,6 +117,17 @@ def test_no_thread_outlives_a_call(sizes):
     assert set(threading.enumerate()) <= before
 
 
+def test_a_fit_goes_on_alone_where_no_thread_can_start(sizes, monkeypatch):
+    """As under a container's limit on processes, or while Python shuts down."""
+
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert_array_equal(fit(), fit(n_threads=1))
+    assert max(sizes) > 1
+
+
 def test_fits_side_by_side(sizes):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: fit(), range(8)))

@@ -7,7 +7,10 @@ from contextlib import contextmanager, redirect_stdout
 import numpy as np
 import pytest
 from samples import make_learner, make_model, raw_data
+from scipy import sparse
 from sklearn.model_selection import GridSearchCV
+
+from sknn._backends.cpu import passes
 
 X, y = raw_data(n_rows=400)
 ENDLESS = {"max_iter": 10**9, "n_iter_no_change": np.inf, "verbose": True}
@@ -50,6 +53,27 @@ def test_a_grid_search_ends_instead_of_scoring_the_cut_off_fit():
     with interrupted_at(3):
         search.fit(X, y)
     assert not hasattr(search, "cv_results_")
+
+
+def test_long_sparse_rows_return_to_python_as_often_as_short_ones(monkeypatch):
+    returns = []
+    monkeypatch.setattr(passes, "perf_counter", lambda: returns.append(1) or 0)
+    monkeypatch.setattr(passes, "ROUND_CYCLES", 1e6)
+    monkeypatch.setattr("sknn._backends.cpu.layout.ROUND_CYCLES", 1e6)
+
+    def count(values_per_row):
+        dense = np.random.default_rng(0).normal(size=(400_000 // values_per_row, 400))
+        dense[:, values_per_row:] = 0
+        rows = sparse.csr_array(dense)
+        model = make_model(hidden_layer_sizes=32, max_iter=1, n_threads=1)
+        returns.clear()
+        model.set_params(batch_size=20).fit(rows, dense[:, 0])
+        in_fit, predicted = len(returns), model.predict(rows)
+        counts = np.array([in_fit, len(returns) - in_fit])
+        assert np.allclose(predicted, model.predict(dense))
+        return counts
+
+    assert (count(400) > 0.6 * count(100)).all()
 
 
 def test_ctrl_c_in_the_middle_of_a_long_epoch():

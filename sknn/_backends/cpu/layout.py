@@ -26,6 +26,8 @@ SHARE_CYCLES = 12_000
 ROUND_CYCLES = 1e8
 FIRST_LEVEL_BYTES, SECOND_LEVEL_BYTES = 24 * 1024, 256 * 1024
 POOL_ROWS = 512
+SPARSE_ROW_VALUES = 100
+"""What a sparse row is taken to hold, as a layout comes before its data."""
 SHARD_BYTES = 32 * 2**20
 """The most memory for the gradients of all shards."""
 
@@ -63,10 +65,10 @@ def gap_rows(network: Network) -> int:
 
 
 def _forward_cycles(network: Network, sparse: bool) -> float:
-    """Two FMAs, or 16 bytes of X, a cycle. A sparse row counts as 100 values."""
+    """Two FMAs, or 16 bytes of X, a cycle. A sparse value costs eight dense ones."""
     sizes, lanes = network.sizes, lanes_of(network.dtype)
     if sparse:
-        sizes = (min(8 * sizes[0], 800), *sizes[1:])
+        sizes = (8 * min(sizes[0], SPARSE_ROW_VALUES), *sizes[1:])
     products = sum(inputs * units for inputs, units in pairwise(sizes))
     reading = 0 if sparse else sizes[0] * network.dtype.itemsize / 16
     return (products / 2 + 2 * sum(sizes)) / lanes + reading + 10

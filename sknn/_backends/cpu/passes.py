@@ -17,6 +17,7 @@ from sknn._backends.cpu.jit import Kernel
 from sknn._backends.cpu.kernels import driver
 from sknn._backends.cpu.layout import (
     ROUND_CYCLES,
+    SPARSE_ROW_VALUES,
     Layout,
     gap_rows,
     round_up,
@@ -66,7 +67,7 @@ class Pass:
             job.member_rows = rows + round_up(gap_rows(network), spill)
             self.buffer_rows = job.member_rows * (layout.n_threads - 1) + rows
         self._drive, self._job = driver.drive.function(), ctypes.addressof(job)
-        self._pace = Pace()
+        self._pace, self._row_cycles = Pace(), layout.row_cycles
         self._make_layers()
 
     def array(self, size: int) -> np.ndarray:
@@ -133,6 +134,7 @@ class Pass:
             if offset is not None:
                 self._kept["centre"] = centre = offset.astype(self.network.dtype)
                 layer.centre, layer.centred_bias = address(centre), self._centred_bias
+            self._allow_for(len(X.data) / X.shape[0])
             return
         source, (down, across), size = self.source, X.strides, X.itemsize
         source.values = address(X)
@@ -143,22 +145,31 @@ class Pass:
             self._factor[...] = 1 if factor is None else factor
             self._is_plain = is_plain
 
+    def _allow_for(self, values_per_row: float) -> None:
+        """Take fewer long sparse rows at a go, or they would hold up Ctrl-C."""
+        job, layout = self.job, self.layout
+        excess = max(values_per_row / SPARSE_ROW_VALUES, 1)
+        self._row_cycles = layout.row_cycles * excess
+        if not self.is_training:
+            rows = max(int(layout.round_rows / excess), 2 * layout.block_rows)
+            job.batch_size = job.round_rows = rows
+
     def run(self, n_rows: int, team: Team | None) -> None:
         """Go through the job's rows, returning to Python often enough for Ctrl-C."""
-        job, layout = self.job, self.layout
+        job, layout, row_cycles = self.job, self.layout, self._row_cycles
         job.n_rows, job.position, job.batch_stop = n_rows, 0, 0
         while (start := job.position) < n_rows:
             left, most, is_trial = n_rows - start, 1, False
             if team is not None:
-                most = team.limit(layout.threads_for(left), left * layout.row_cycles)
+                most = team.limit(layout.threads_for(left), left * row_cycles)
                 size, is_trial = self._pace.choose(most) if most > 1 else (1, False)
                 team.rally(job, size)
             if not self.is_training:
                 job.n_shards = job.n_members
-            rows = (TRIAL_CYCLES if is_trial else ROUND_CYCLES) / layout.row_cycles
+            rows = (TRIAL_CYCLES if is_trial else ROUND_CYCLES) / row_cycles
             job.pause_at = start + min(int(rows) + 1, left)
             began = perf_counter()
             self._drive(self._job)
             if most > 1:
-                cycles = (job.position - start) * layout.row_cycles
+                cycles = (job.position - start) * row_cycles
                 self._pace.record(size, perf_counter() - began, cycles)
