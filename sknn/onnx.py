@@ -1,6 +1,6 @@
 """Importing this module teaches skl2onnx to convert sknn's two MLP estimators.
 
-The graph computes in float64 if its input is float64, and otherwise in float32. Its
+The graph computes in float64 if any input is float64, and otherwise in float32. Its
 activations are traced from the formulas that training uses.
 """
 
@@ -14,11 +14,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx.helper import np_dtype_to_tensor_dtype
 from skl2onnx import update_registered_converter
 from skl2onnx.common.data_types import (
+    DoubleTensorType,
     FloatTensorType,
     Int64TensorType,
     StringTensorType,
     guess_numpy_type,
-    guess_tensor_type,
 )
 from skl2onnx.common.utils_classifier import get_label_classes
 from sklearn.utils.validation import check_is_fitted
@@ -145,21 +145,31 @@ def _narrowed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return array.astype(dtype)
 
 
+def _is_wide(operator: Any) -> bool:
+    return any(isinstance(source.type, DoubleTensorType) for source in operator.inputs)
+
+
+def _joined(operator: Any, dtype: Any) -> _Node:
+    """Return the input as one matrix. A frame brings a tensor for each column."""
+    first, *others = (_cast(source.full_name, dtype) for source in operator.inputs)
+    return first.then("Concat", *others, axis=1) if others else first
+
+
 def _last_layer(operator: Any) -> _Node:
     """Return the network's outputs before their link."""
-    model, (source,) = operator.raw_operator, operator.inputs
-    dtype = np.dtype(guess_numpy_type(guess_tensor_type(source.type)))
+    model = operator.raw_operator
+    dtype = np.dtype(np.float64 if _is_wide(operator) else np.float32)
     weights, network = checked_weights(model)
     coefs = [coef.astype(np.float64) for coef in weights.coefs]
     exact = Weights(coefs, [weights.intercept(i) for i in range(len(coefs))])
 
     offset, _ = model._state.suited_to(network.sizes).scaling.far_offsets()
     if offset is None:
-        values = _cast(source.full_name, dtype)
+        values = _joined(operator, dtype)
     else:
         # Centre before narrowing. The intercepts take up the offset's own rounding.
-        is_float32 = isinstance(source.type, FloatTensorType)
-        values = _cast(source.full_name, np.float32 if is_float32 else np.float64)
+        is_float32 = all(isinstance(x.type, FloatTensorType) for x in operator.inputs)
+        values = _joined(operator, np.float32 if is_float32 else np.float64)
         offset = _narrowed(offset, values.dtype)
         values = (values - offset).astype(dtype)
     intercepts = Centred(exact, offset, None).intercepts()
@@ -215,17 +225,21 @@ def _checked_rows(operator: Any) -> int | None:
     check_is_fitted(model)
     shapes = [list(source.type.shape) for source in operator.inputs]
     width = len(model.coefs_[0])
-    if [shape[1:] for shape in shapes] not in ([[width]], [[None]]):
+    if [shape[1:] for shape in shapes] not in ([[width]], [[None]], [[1]] * width):
         raise ValueError(
-            f"{name} takes one tensor of shape (rows, {width}), but got {shapes}. Pass "
-            "to_onnx an array, or join a frame's columns with a ColumnTransformer."
+            f"{name} takes one tensor of shape (rows, {width}), or one of shape "
+            f"(rows, 1) for each column, but got {shapes}."
         )
+    given = [source.raw_name for source in operator.inputs]
+    fitted = list(getattr(model, "feature_names_in_", given))
+    if len(given) > 1 and given != fitted:
+        raise ValueError(f"{name} was fitted on the columns {fitted}, but got {given}.")
     return shapes[0][0]
 
 
 def _shape_regression(operator: Any) -> None:
     shape = [_checked_rows(operator), operator.raw_operator.n_outputs_]
-    real = type(guess_tensor_type(operator.inputs[0].type))
+    real = DoubleTensorType if _is_wide(operator) else FloatTensorType
     operator.outputs[0].set_type(real(shape))
 
 

@@ -212,12 +212,36 @@ def test_older_opsets(activation, opset):
 @pytest.mark.parametrize("estimator", [MLPRegressorXW, MLPClassifierXW])
 def test_bad_exports_are_refused(estimator):
     model = estimator(**QUICK).fit(X, THIRDS)
-    for wrong in (X[:1, :3], pd.DataFrame(X[:1], columns=list("abcd"))):
+    for wrong in (X[:1, :3], pd.DataFrame(X[:1, :3], columns=list("abc"))):
         with pytest.raises(ValueError, match=r"one tensor of shape \(rows, 4\)"):
             to_onnx(model, wrong)
     model.coefs_[-1] *= 1e60
     with pytest.raises(ValueError, match="too large for float32"):
         to_onnx(model, X[:1].astype(np.float32))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_frame_needs_no_column_transformer(dtype):
+    stamps = 1_700_000_000 + np.arange(len(X))
+    frame = pd.DataFrame({"stamp": stamps, "flag": Y > 0, "x": X[:, 0].astype(dtype)})
+    model = MLPRegressorXW(**QUICK).fit(frame, Y)
+    (predicted,) = run(model, frame)
+    assert predicted.dtype == dtype
+    assert_allclose(predicted.ravel(), model.predict(frame), atol=2e-5)
+    model = MLPClassifierXW(**QUICK).fit(frame, THIRDS)
+    labels, shares = run(model, frame, options={"zipmap": False})
+    assert_allclose(shares, model.predict_proba(frame), atol=2e-5)
+    assert_array_equal(labels, model.predict(frame))
+    with pytest.raises(ValueError, match="fitted on the columns"):
+        to_onnx(model, frame[["x", "flag", "stamp"]])
+
+
+def test_columns_keep_names_that_onnx_must_change():
+    frame = pd.DataFrame(X, columns=["age (days)", "a.b", "2nd", "größe"])
+    model = MLPRegressorXW(**QUICK).fit(frame, Y)
+    session = InferenceSession(to_onnx(model, frame[:1]).SerializeToString())
+    feed = {source.name: X[:, [i]] for i, source in enumerate(session.get_inputs())}
+    assert_close(session.run(None, feed)[0].ravel(), model.predict(frame), np.float64)
 
 
 def test_unfitted_model_is_refused():
