@@ -50,17 +50,17 @@ class _AllOrNothing:
     """Undoes every change if its block fails before it has trained the model."""
 
     def __init__(self, model: "BaseMLP") -> None:
-        self._fields, self._before = model.__dict__, model.__dict__.copy()
+        self._model, self._before = model, model.__dict__.copy()
         model._workshop = model._workshop or Workshop()
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, failure: type | None, *_: Any) -> None:
-        state = self._fields.get("_state")
+        state = self._model.__dict__.get("_state")
         if failure and (state is None or state is self._before.get("_state")):
-            self._fields.clear()
-            self._fields.update(self._before)
+            # In one step, as another thread may be predicting.
+            self._model.__dict__ = self._before
 
 
 def has_minibatches(model: Any) -> bool:

@@ -1,5 +1,7 @@
 """`partial_fit`, down to one row a call."""
 
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -190,3 +192,16 @@ def test_a_batch_size_beyond_the_rows_warns():
     with pytest.warns(UserWarning, match="clipped"):
         model = make_model(batch_size=10**9).partial_fit(X, y)
     assert_array_equal(model.predict(X), make_model().partial_fit(X, y).predict(X))
+
+
+def test_a_refused_batch_never_hides_the_model_from_a_thread_that_predicts():
+    X, y = raw_data(n_rows=20)
+    model, seen = make_model().partial_fit(X, y), set()
+    # Another thread can take over wherever this hook is called.
+    sys.setprofile(lambda *_: seen.add("coefs_" in vars(model)))
+    try:
+        with pytest.raises(ValueError, match="inconsistent"):
+            model.partial_fit(X, y[:-1])
+    finally:
+        sys.setprofile(None)
+    assert seen == {True}
