@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 from sklearn import neural_network
 
@@ -9,6 +10,11 @@ from sknn import MLPClassifierXW, MLPRegressorXW
 
 neural_network.MLPClassifier = partial(MLPClassifierXW, standardize=False)
 neural_network.MLPRegressor = partial(MLPRegressorXW, standardize=False)
+
+
+@pytest.fixture(autouse=True)
+def _seed_the_unseeded_tests():
+    np.random.seed(0)
 
 
 @pytest.fixture(autouse=True)
