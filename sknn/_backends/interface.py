@@ -12,6 +12,9 @@ import numpy as np
 
 from sknn._formulas.optimizers import Settings
 
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+"""The dtypes that a network may have."""
+
 
 class Network(NamedTuple):
     sizes: tuple[int, ...]

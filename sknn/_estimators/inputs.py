@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Hashable
+from contextlib import suppress
 from mmap import mmap
 from numbers import Number
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,11 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import validate_data
 
-FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-# Up to these sizes a mask, or a frame's conversion on trial, costs next to nothing.
-_SMALL_ARRAY, _SMALL_FRAME = 2**16, 256
+from sknn._backends.interface import FLOATS
+from sknn._estimators.csr import to_csr
+
+# Up to these sizes a mask, or a conversion on trial, costs next to nothing.
+_SMALL_ARRAY, _FEW_ROWS = 2**16, 256
 _LARGEST_SUM = 1e300
 
 
@@ -29,9 +33,10 @@ def ready_array(model: Any, X: Any) -> np.ndarray | None:
             return None
         if not hasattr(X, "to_numpy"):
             return None
-        if len(X) > _SMALL_FRAME and not _has_float_columns(X):
+        if len(X) > _FEW_ROWS and not _has_float_columns(X):
             return None
         X = X.to_numpy()
+    X = _few_as_floats(X)
     if (
         type(X) is np.ndarray
         and X.ndim == 2
@@ -42,6 +47,19 @@ def ready_array(model: Any, X: Any) -> np.ndarray | None:
     ):
         return X
     return None
+
+
+def _few_as_floats(values: Any) -> Any:
+    """Convert a short list or array of plain numbers, and leave all else as it is."""
+    kind = type(values)
+    if kind is np.ndarray and values.dtype.kind == "f":
+        return values
+    if kind in (list, np.ndarray) and 0 < length_hint(values) <= _FEW_ROWS:
+        with suppress(ValueError):  # ragged
+            array = np.asarray(values)
+            if array.dtype.kind in "fiub":
+                return array.astype(np.float64)
+    return values
 
 
 def _names_of(frame: Any) -> list:
@@ -62,7 +80,7 @@ def check_features(model: Any, X: Any, *, reset: bool, name: str = "X") -> Any:
     if checked is None:
         checked = X if sparse.issparse(X) else _to_array(model, X, name)
         if sparse.issparse(checked):
-            checked = _to_csr(checked, name)
+            checked = to_csr(checked, name)
         has_names = hasattr(X, "columns")
         validate_data(
             model, X if has_names else checked, reset=reset, skip_check_array=True
@@ -152,45 +170,6 @@ def _first_bad_column(X: Any) -> int | None:
     return None
 
 
-def _to_csr(X: Any, name: str) -> sparse.csr_array:
-    """Convert to the backends' form. SciPy trusts indices, so check them first."""
-    if X.ndim != 2:
-        raise ValueError(f"Expected 2D input, but sparse {name} has shape {X.shape}.")
-    if X.shape[1] >= 2**31:
-        raise ValueError(f"{name} has {X.shape[1]:,} columns; the most is 2**31 - 1.")
-    try:
-        if X.format == "coo":
-            X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
-        elif X.format in ("csc", "bsr"):
-            X = _checked_compressed(X)
-        X = _checked_compressed(X.tocsr())
-    except (ValueError, IndexError, OverflowError) as error:
-        raise ValueError(f"{name} is a malformed sparse matrix: {error}") from error
-    X = check_array(X, accept_sparse="csr", dtype=FLOATS, ensure_all_finite=False)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return csr_like(X, X.data)
-
-
-def _checked_compressed(X: Any) -> Any:
-    # The check tidies up what it is given, so it gets a matrix of our own.
-    own = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-    own.check_format(full_check=True)
-    if (np.diff(own.indptr) < 0).any():
-        raise ValueError("indptr must not decrease")
-    return own
-
-
-def csr_like(X: Any, values: np.ndarray) -> sparse.csr_array:
-    """Return X with other stored values, and with the index types that kernels read."""
-    result = sparse.csr_array(X.shape, dtype=values.dtype)
-    result.data = np.require(values, requirements=["C", "A"])
-    result.indices = np.require(X.indices, np.int32, ["C", "A"])
-    result.indptr = np.require(X.indptr, np.int64, ["C", "A"])
-    return result
-
-
 def all_finite(values: np.ndarray) -> bool:
     # A few times quicker than `all` on a few values.
     return 0 not in np.isfinite(values).tobytes()
@@ -221,6 +200,10 @@ def check_targets(model: Any, y: Any, n_rows: int, dtype: Any, name: str) -> np.
         raise ValueError(
             f"{type(model).__name__} requires y to be passed, but the target y is None."
         )
+    if hasattr(y, "to_numpy") and isinstance(getattr(y, "dtype", None), np.dtype):
+        y = y.to_numpy()
+    if dtype is not None:
+        y = _few_as_floats(y)
     is_ready = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubU"
     if is_ready and dtype is not None:
         is_ready = y.dtype in FLOATS

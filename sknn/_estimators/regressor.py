@@ -8,9 +8,10 @@ from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 
+from sknn._backends.interface import FLOATS
 from sknn._estimators import docstrings
 from sknn._estimators.base import BaseMLP, has_minibatches
-from sknn._estimators.inputs import FLOATS, check_targets
+from sknn._estimators.inputs import check_targets
 from sknn._estimators.parameters import CONSTRAINTS
 from sknn._estimators.problem import Problem, Rows
 from sknn._formulas.losses import REGRESSION_LOSSES

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from sknn._backends.interface import Inputs, Network
-from sknn._estimators.inputs import csr_like
+from sknn._estimators.csr import csr_like
 
 # A column this many scales from 0 is centred before it is narrowed or multiplied.
 FAR_INPUT, FAR_TARGET = 32, 1000

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sknn._backends import get_backend
-from sknn._backends.interface import Inputs, Network
-from sknn._estimators.inputs import FLOATS, check_features, check_finite, ready_array
+from sknn._backends.interface import FLOATS, Inputs, Network
+from sknn._estimators.inputs import check_features, check_finite, ready_array
 from sknn._estimators.parameters import plain
 from sknn._estimators.scaling import Weights, sparse_inputs, times
 from sknn._formulas.activations import ACTIVATIONS, LINKS

@@ -320,3 +320,18 @@ def test_one_feature(task):
     model = feed(make_learner(task).fit(1e3 * X, y), 1e3 * X, y)
     assert np.isfinite(outputs(model, 1e3 * X)).all()
     assert model.score(1e3 * X, y) > (0.2 if task == "counts" else 0.7)
+
+
+def test_a_few_rows_in_a_list_or_of_integers():
+    """These skip scikit-learn's checks, which take longer than the call."""
+    X = np.arange(12.0).reshape(4, 3) % 5
+    clean, other = (
+        MLPRegressorXW(random_state=0).partial_fit(X, X[:, 0]) for _ in "ab"
+    )
+    clean.partial_fit(X, X[:, 1])
+    other.partial_fit(X.tolist(), X[:, 1].astype(int).tolist())
+    for rows in (X.tolist(), X.astype(np.uint8), list(X)):
+        assert np.array_equal(other.predict(rows), clean.predict(X))
+    for bad in ([[1, 2, 3], [1, 2]], [[1, "a", 3]], [[1, None, 3]], [1, 2, 3], [[]]):
+        with pytest.raises(ValueError):
+            other.predict(bad)
