@@ -180,6 +180,10 @@ BAD_FITS = {
     "requires y to be passed": lambda X, y: (X, None),
     "needs a row and a column": lambda X, y: (X[[]], y),
     "Complex data not supported: column 'z'": lambda X, y: (X.assign(z=1j), y),
+    "Column 'pair' of X is nested": lambda X, y: (
+        pl.DataFrame({"pair": [{"a": 1, "b": 2}] * len(y)}),
+        y,
+    ),
     "Sparse data was passed": lambda X, y: (sparse.eye(len(y)), y),
     "Negative values": lambda X, y: (X[["size"]], y, -np.ones(len(y))),
     "at least one non-zero": lambda X, y: (X, y, np.zeros(len(y))),

@@ -109,12 +109,23 @@ def test_the_classification_blend_finds_the_temperature(rng):
 
 
 def test_an_interval_is_the_conformal_rank_of_the_residuals():
-    calibration = intervals.calibrate(np.zeros(20), -np.arange(1.0, 21), np.ones(20))
+    calibration = intervals.calibrate(np.zeros(20), -np.arange(1.0, 21), np.ones(20), 1)
     # The residual of rank ceil(coverage * 21), or the largest.
     for coverage, expected in (0.5, 11), (0.9, 19), (0.99, 20):
         assert_allclose(
             intervals.half_widths(calibration, np.zeros(1), coverage), expected
         )
+
+
+def test_narrowing_matches_the_error_of_an_average_of_folds(rng):
+    errors = rng.normal(size=(20_000, 2)) + rng.normal(size=(6, 20_000, 2)) * [2, 0]
+    is_seen = np.arange(20_000) % 6 != np.arange(6)[:, np.newaxis]
+    scatters = intervals.scatter(errors, is_seen, np.ones(20_000))
+    sizes = abs(errors[0]).mean(axis=0)
+    factors = intervals.narrowing(scatters, sizes, np.full(6, 1 / 6), 10**9)
+    assert_allclose(
+        factors, errors.mean(axis=0).std(axis=0) / errors[0].std(axis=0), atol=0.02
+    )
 
 
 def test_folds_share_out_every_class_and_differ_between_repeats(rng):
@@ -124,6 +135,12 @@ def test_folds_share_out_every_class_and_differ_between_repeats(rng):
         assert_array_equal(np.sort(np.append(training, held_out)), np.arange(100))
         assert_array_equal(np.bincount(y[held_out]), [1, 4, 20])
     assert len({tuple(fold.held_out) for fold in folds}) == 8
+
+
+def test_the_wide_network_is_for_precise_targets_that_bins_spoil():
+    assert recipe.next_stage([1e-4, 2e-4]) is recipe.WIDE
+    assert recipe.next_stage([2e-4, 1e-4]) is recipe.FINE
+    assert recipe.next_stage([0.1, 0.2]) is recipe.FINE
 
 
 def test_an_error_in_one_task_ends_the_others():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -51,6 +51,17 @@ blend_ : dict of str to float
         Their names, if X had any."""
 
 
+class Assessment(NamedTuple):
+    """The data of a fit, and what the folds made of their held-out `rows`."""
+
+    table: reading.Table
+    y: np.ndarray
+    weights: np.ndarray
+    folds: list[Fold]
+    rows: np.ndarray
+    expected: np.ndarray
+
+
 def constraints(network_class: type) -> dict[str, list]:
     shared = "random_state", "n_threads", "device", "verbose"
     return {name: CONSTRAINTS[name] for name in shared} | {
@@ -95,7 +106,7 @@ class BaseTabular(BaseEstimator):
         """Return y checked, and the task that it sets."""
         raise NotImplementedError
 
-    def _assess(self, expected: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+    def _assess(self, found: Assessment) -> None:
         """Learn what follows from the blend's results on held-out rows."""
         raise NotImplementedError
 
@@ -168,18 +179,19 @@ class BaseTabular(BaseEstimator):
             rows = np.concatenate([fold.held_out for fold in folds])
             outputs = np.concatenate([fold.outputs for fold in trained], axis=1)
             factors = task.blend(outputs, task.targets[rows], weights[rows])
+            self._keep(folds, trained, factors.tolist())
             blended = task.expected(np.tensordot(factors, outputs, 1))
-            self._assess(blended, y[rows], weights[rows])
-        self._keep(folds, trained, factors.tolist())
+            self._assess(Assessment(table, y, weights, folds, rows, blended))
 
     def _make_network(self, settings: dict[str, Any], seed: int) -> Any:
+        network: Any
         if self.estimator is None:
             network = self._task_class.network_class(**settings)
         else:
             network = clone(self.estimator)
             network._check_parameters()
         # Standardizing would undo the gains that the inputs were given.
-        vars(network).update(
+        network.__dict__.update(
             max_iter=max(round(network.max_iter * self.budget), 1),
             standardize=False,
             warm_start=False,
@@ -208,28 +220,26 @@ class BaseTabular(BaseEstimator):
             for fold, (members, *_) in zip(folds, trained, strict=True)
         ]
 
+    def _expected_by(self, fold: dict[str, Any], table: reading.Table) -> np.ndarray:
+        task, blended = self._task_class, np.zeros(())
+        for member in fold["members"]:
+            network, inputs = member["network"], encode(table, member["encoding"])
+            network.device = self.device
+            blended = blended + member["factor"] * task.outputs(network, inputs)
+        return task.expected(blended)
+
     def _expected(self, X: Any) -> np.ndarray:
         """Return standardized targets or probabilities, averaged over the folds."""
         check_is_fitted(self)
         self._validate_params()
         X = reading.as_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
-        table, task = reading.read(X, self._schema), self._task_class
-
-        def outputs(member: dict[str, Any], block: reading.Table) -> np.ndarray:
-            network = member["network"]
-            network.device = self.device
-            inputs = encode(block, member["encoding"])
-            return member["factor"] * task.outputs(network, inputs)
+        table = reading.read(X, self._schema)
 
         def average(start: int) -> Any:
             block = table.take(slice(start, start + BLOCK_ROWS))
             return sum(
-                fold["share"]
-                * task.expected(
-                    sum(outputs(member, block) for member in fold["members"])
-                )
-                for fold in self._folds
+                fold["share"] * self._expected_by(fold, block) for fold in self._folds
             )
 
         starts = range(0, len(X), BLOCK_ROWS)

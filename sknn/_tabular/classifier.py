@@ -48,9 +48,9 @@ class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
             )
         return y, Classification(numbers, self.classes_)
 
-    def _assess(self, expected: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        is_right = self.classes_[expected.argmax(axis=1)] == y
-        self.oof_score_ = float(np.average(is_right, weights=weights))
+    def _assess(self, found: base.Assessment) -> None:
+        is_right = self.classes_[found.expected.argmax(axis=1)] == found.y[found.rows]
+        self.oof_score_ = float(np.average(is_right, weights=found.weights[found.rows]))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each class.

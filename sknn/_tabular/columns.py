@@ -51,7 +51,7 @@ class Column:
         self, n_bins: int, targets: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """Return even edges, and the values on both sides of each of a tree's cuts."""
-        # Importing trees would slow down `import sknn` by a tenth of a second.
+        # Importing trees would slow down `import sknn` for those who never need them.
         from sklearn.tree import DecisionTreeRegressor
 
         n_rows = len(self._ranks)

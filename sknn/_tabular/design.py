@@ -57,7 +57,7 @@ class Designer:
             np.flatnonzero(counts[: MOST_HOT_LEVELS + 1] >= FEWEST_HOT_ROWS)
             for counts in self._counts
         ]
-        self._common = {
+        self._common: Encoding = {
             "centre": centre.copy(),
             "spread": spread.copy(),
             "gaps_of": np.flatnonzero([column.has_gaps for column in self._columns]),
@@ -82,7 +82,7 @@ class Designer:
         lookups = self._text_lookups(gains, residuals)
         if stage.has_fine_cells and residuals is not None:
             lookups += self._fine_lookups(n_bins, ramp_gains, residuals)
-        encoding = self._common | {
+        encoding: Encoding = self._common | {
             "limit": stage.limit,
             "ramp_of": _owners_of([part[1:] for part in edges]),
             "ramp_start": np.concatenate([[], *(part[:-1] for part in edges)]),

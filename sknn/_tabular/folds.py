@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import check_cv
 
 from sknn._tabular import recipe
 from sknn._tabular.design import Designer
@@ -44,7 +45,7 @@ def make_folds(
     """Split `data`, which is X, y and groups. Rows of no weight are in no fold."""
     counts, folds = weights > 0, []
     if not isinstance(cv, Integral):
-        cv = list(cv.split(*data) if hasattr(cv, "split") else cv)
+        cv = list(check_cv(cv).split(*data))
     for _ in range(n_repeats):
         splits = cv
         if isinstance(cv, Integral):
@@ -109,7 +110,9 @@ def train_fold(
     for name in recipe.STAGE_NAMES:
         stage = recipe.next_stage(errors)
         encoding, inputs, owners = designer.design(stage, reliance, residuals)
-        settings = recipe.settings(stage, *inputs.shape, min(errors, default=1))
+        settings = recipe.settings(
+            stage, len(inputs), len(owners), min(errors, default=1)
+        )
         network = make_network(settings, seed := generator.randint(SEEDS))
         held_inputs = encode(held_table, encoding)
         task.train(network, (inputs, *training), (held_inputs, *held_out))

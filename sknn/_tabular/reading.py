@@ -23,7 +23,7 @@ LARGEST = 1e100
 DAY = 86_400.0
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-NUMBERS = (Real, Decimal, np.bool_)
+NUMBERS: tuple[type, ...] = (Real, Decimal, np.bool_)
 DATES = (date, np.datetime64)
 DURATIONS = (timedelta, np.timedelta64)
 # Text is also read as numbers or dates if this share of it parses, so that a few
@@ -94,6 +94,8 @@ def _columns(X: Any) -> Iterator[tuple[Any, np.ndarray, bool]]:
         if getattr(column.dtype, "tz", None):
             column = column.dt.tz_convert(None)
         values = np.asarray(column)
+        if values.ndim != 1:
+            raise ValueError(f"Column {name!r} of X is nested. Split it into columns.")
         if values.dtype.kind == "c":
             raise ValueError(f"Complex data not supported: column {name!r} of X.")
         if values.dtype.kind == "S":
@@ -102,7 +104,7 @@ def _columns(X: Any) -> Iterator[tuple[Any, np.ndarray, bool]]:
 
 
 def _is_gap(value: Any) -> bool:
-    """Know None, NaN, NaT and pandas' NA, whose comparisons give itself."""
+    """Recognise None, NaN, NaT, and pandas' NA, which is neither true nor false."""
     if value is None:
         return True
     differs = value != value
@@ -115,7 +117,9 @@ def _label(value: Any) -> str | None:
         return None
     if isinstance(value, DATES + DURATIONS):
         return str(_parse(value, "date" if isinstance(value, DATES) else "number"))
-    is_whole = isinstance(value, NUMBERS) and abs(value) < LARGEST and value % 1 == 0
+    is_whole = (
+        isinstance(value, NUMBERS) and abs(value) < LARGEST and value == int(value)
+    )
     return str(int(value) if is_whole else value)
 
 
@@ -167,9 +171,10 @@ def _parse(value: Any, kind: str) -> float | None:
     if _is_gap(value):
         return math.nan
     if kind == "number":
-        if isinstance(value, DURATIONS):
-            is_numpy = isinstance(value, np.timedelta64)
-            return float(_seconds(value)) if is_numpy else value.total_seconds()
+        if isinstance(value, np.timedelta64):
+            return float(_seconds(value))
+        if isinstance(value, timedelta):
+            return value.total_seconds()
         if isinstance(value, NUMBERS):
             return float(value)
     elif isinstance(value, np.datetime64):

@@ -11,6 +11,8 @@ from sknn._estimators.inputs import check_targets
 from sknn._tabular import base, intervals
 from sknn._tabular.tasks import Regression
 
+PROBED_ROWS = 500
+
 
 class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
     __doc__ = f"""An ensemble of networks for regression on a raw table, without tuning.
@@ -59,16 +61,37 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         raw = expected * targets["unit"] + targets["offset"]
         return raw.clip(targets["low"], targets["high"])
 
-    def _assess(self, expected: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        predicted, y = self._in_raw_units(expected), y.reshape(len(y), -1)
-        unit = self._targets["unit"]
+    def _assess(self, found: base.Assessment) -> None:
+        predicted, unit = self._in_raw_units(found.expected), self._targets["unit"]
+        y, weights = (
+            found.y[found.rows].reshape(predicted.shape),
+            found.weights[found.rows],
+        )
         self.oof_score_ = float(
             r2_score(y / unit, predicted / unit, sample_weight=weights)
         )
+        sizes = np.average(abs(y - predicted), axis=0, weights=weights)
+        shares = np.array([fold["share"] for fold in self._folds])
+        factors = intervals.narrowing(
+            self._scatter(found), sizes, shares, len(np.unique(found.rows))
+        )
         self._calibrations = [
-            intervals.calibrate(*columns, weights)
-            for columns in zip(predicted.T, y.T, strict=True)
+            intervals.calibrate(predicted[:, target], y[:, target], weights, factor)
+            for target, factor in enumerate(factors)
         ]
+
+    def _scatter(self, found: base.Assessment) -> np.ndarray:
+        """Return how far a fold usually is from others, on rows that all trained on."""
+        rows = np.flatnonzero(found.weights)
+        rows = rows[:: len(rows) // PROBED_ROWS + 1]
+        table = found.table.take(rows)
+        predicted = [
+            self._in_raw_units(self._expected_by(fold, table)) for fold in self._folds
+        ]
+        is_seen = [np.isin(rows, fold.training) for fold in found.folds]
+        return intervals.scatter(
+            np.array(predicted), np.array(is_seen), found.weights[rows]
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the targets, within the range of those in `fit`.

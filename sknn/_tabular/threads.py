@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from sknn._backends.cpu.team import available_threads
+
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.05
@@ -46,9 +48,6 @@ serial_blas = _SerialBlas()
 
 
 def count_threads(ceiling: int | None) -> int:
-    # Imported on use, as the backends are, to keep `import sknn` cheap.
-    from sknn._backends.cpu.team import available_threads
-
     return min(available_threads(), ceiling) if ceiling else available_threads()
 
 
