@@ -23,6 +23,8 @@ from samples import (
     snapshot,
 )
 from scipy import sparse
+
+from sknn import MLPRegressorXW
 from sklearn.exceptions import DataConversionWarning
 
 NAMES = list("abcde")
