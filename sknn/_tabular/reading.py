@@ -23,7 +23,7 @@ LARGEST = 1e100
 DAY = 86_400.0
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-NUMBERS: tuple[type, ...] = (Real, Decimal, np.bool_)
+NUMBERS: Any = (Real, Decimal, np.bool_)
 DATES = (date, np.datetime64)
 DURATIONS = (timedelta, np.timedelta64)
 # Text is also read as numbers or dates if this share of it parses, so that a few
