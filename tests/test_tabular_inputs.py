@@ -213,7 +213,11 @@ def test_bad_tables_in_predict_name_their_cause(fitted):
 def test_frames_are_optional():
     script = """
 import sys
-sys.modules["pandas"] = sys.modules["polars"] = None
+class Uninstalled:
+    def find_spec(name, *_):
+        if name in ("pandas", "polars"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Uninstalled)
 from sknn import TabularClassifierXW
 X = [[1.5, "a"], [None, "b"]] * 20
 print(TabularClassifierXW(cv=2, random_state=0).fit(X, ["p", "q"] * 20).predict(X[:2]))
