@@ -107,6 +107,12 @@ def test_hard_tables_are_learned(make, rng):
     assert model.oof_score_ == pytest.approx(score, abs=0.03)
 
 
+def test_a_few_columns_are_found_among_more_columns_than_rows(rng):
+    X = rng.normal(size=(600, 800))
+    y = X[:, 0] - X[:, 1]
+    assert quick(budget=1).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
+
+
 def test_pure_noise_leaks_into_no_score(rng):
     X = pd.DataFrame(rng.normal(size=(900, 3))).add_prefix("x")
     X["level"] = pd.Categorical(rng.integers(300, size=900))

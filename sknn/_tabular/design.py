@@ -7,7 +7,7 @@ import numpy as np
 from sknn._tabular.columns import Column
 from sknn._tabular.encoding import Encoding, cells_of, scale_in_place, unscaled_inputs
 from sknn._tabular.reading import Table
-from sknn._tabular.recipe import Stage
+from sknn._tabular.recipe import SMOOTH, Stage
 
 # Shared among the numeric columns by importance.
 ALL_BINS = 128
@@ -23,6 +23,8 @@ FULL_COLUMNS = 8
 # A column's gain is its importance to this power, plus a floor. Ramps are favoured
 # less sharply, as the network before may have missed what only they can show.
 POWER, RAMP_POWER, FLOOR = 0.85, 0.7, 0.05
+# With more columns than this, and few rows for each, a network cannot sort them out.
+MANY_COLUMNS, FEW_ROWS_A_COLUMN = 100, 10
 
 
 class Design(NamedTuple):
@@ -64,6 +66,20 @@ class Designer:
             "hot_of": _owners_of(hot),
             "hot_code": np.concatenate([np.zeros(0, np.int32), *hot], dtype=np.int32),
         }
+
+    def screen(self) -> np.ndarray | None:
+        """Return a first importance for a wide table: each column's R² on its own."""
+        n_rows, weights = len(self._weights), self._weights
+        if self.n_columns <= max(MANY_COLUMNS, n_rows / FEW_ROWS_A_COLUMN):
+            return None
+        _, inputs, owners = self.design(SMOOTH, None, None)
+        targets = self._targets - np.average(self._targets, axis=0, weights=weights)
+        sums = inputs.T @ (targets * weights[:, np.newaxis]).astype(np.float32)
+        squares = np.einsum("r,ri,ri->i", weights, inputs, inputs)
+        explained = (sums**2).sum(axis=1) / np.where(squares, squares, 1)
+        importance = np.zeros(self.n_columns)
+        np.maximum.at(importance, owners, explained)
+        return importance
 
     def design(
         self, stage: Stage, importance: np.ndarray | None, residuals: np.ndarray | None
@@ -180,5 +196,7 @@ def _owners_of(parts: list[np.ndarray]) -> np.ndarray:
 
 def _gains(importance: np.ndarray, power: float) -> np.ndarray:
     """Soften importances, and leave a column that was overlooked a way back."""
-    gains = (importance / (importance.max() or 1)) ** power + FLOOR
+    # The floors of very many columns must not add up to more than the signal.
+    floor = FLOOR * np.sqrt(min(MANY_COLUMNS / len(importance), 1))
+    gains = (importance / (importance.max() or 1)) ** power + floor
     return gains * np.sqrt(min(len(gains), FULL_COLUMNS) / (gains**2).sum())

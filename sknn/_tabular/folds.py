@@ -105,7 +105,7 @@ def train_fold(
         training[1],
         generator.randint(SEEDS),
     )
-    members, outputs, reliance, residuals = [], [], None, None
+    members, outputs, reliance, residuals = [], [], designer.screen(), None
     errors: list[float] = []
     for name in recipe.STAGE_NAMES:
         stage = recipe.next_stage(errors)
