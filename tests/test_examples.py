@@ -13,7 +13,7 @@ NEEDS_AN_ARGUMENT = {"published_experiment.py"}
 EXAMPLES = sorted(
     {path.name for path in ROOT.glob("examples/*.py")} - NEEDS_AN_ARGUMENT
 )
-# The other pages' code needs a GPU or the reader's own data.
+# The GPU page's code needs a GPU.
 PAGES = [
     "README.md",
     "docs/migrating.md",
@@ -21,6 +21,7 @@ PAGES = [
     "docs/model.md",
     "docs/training.md",
     "docs/deployment.md",
+    "docs/tabular.md",
 ]
 
 
@@ -54,7 +55,13 @@ def check_onnx_export(text):
     assert numbers_after("probability:", text)[0] < 1e-5
 
 
+def check_intervals(text):
+    assert numbers_after("Test R²:", text)[0] > 0.9
+    assert 0.85 < numbers_after("Covered:", text)[0] < 0.95
+
+
 CHECKS = {
+    "intervals.py": check_intervals,
     "quick_start.py": check_quick_start,
     "mixed_types.py": check_mixed_types,
     "batch_sizes.py": check_batch_sizes,
@@ -80,8 +87,7 @@ def test_example(name, capsys, monkeypatch):
     text = capsys.readouterr().out
     assert re.search(r"\d", text)
     assert "nan" not in text.split()
-    if name in CHECKS:
-        CHECKS[name](text)
+    CHECKS[name](text)
 
 
 @pytest.mark.parametrize("page", PAGES)

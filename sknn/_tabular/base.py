@@ -10,13 +10,14 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sknn._backends.cpu.cores import serial_blas
 from sknn._estimators.inputs import check_weights
 from sknn._estimators.parameters import CONSTRAINTS
 from sknn._tabular import reading, recipe
 from sknn._tabular.encoding import encode
 from sknn._tabular.folds import Fold, Trained, make_folds, train_fold
 from sknn._tabular.tasks import Task
-from sknn._tabular.threads import count_threads, serial_blas, side_by_side
+from sknn._tabular.threads import count_threads, side_by_side
 
 FORMAT_VERSION = 1
 BLOCK_ROWS = 4096
@@ -174,7 +175,7 @@ class BaseTabular(BaseEstimator):
             return trained
 
         n_threads = count_threads(self.n_threads)
-        with serial_blas():
+        with serial_blas:
             trained = side_by_side(train, range(len(folds)), n_threads)
             rows = np.concatenate([fold.held_out for fold in folds])
             outputs = np.concatenate([fold.outputs for fold in trained], axis=1)

@@ -2,49 +2,15 @@
 
 import ctypes
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
-from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
-from sknn._backends.cpu.team import available_threads
+from sknn._backends.cpu.cores import available_threads
 
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.05
-
-_thread_pools = cache(ThreadpoolController)
-
-
-class _SerialBlas:
-    """Holds BLAS to one thread, so that its sums have one order and no thread spins.
-
-    The limit is the whole process's, so the last of overlapping fits lifts it.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._limit, self._n_users = threading.Lock(), ExitStack(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._n_users:
-                limit = _thread_pools().limit(limits=1, user_api="blas")
-                self._limit.enter_context(limit)
-            self._n_users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._n_users -= 1
-                if not self._n_users:
-                    self._limit.close()
-
-
-serial_blas = _SerialBlas()
 
 
 def count_threads(ceiling: int | None) -> int:

@@ -23,9 +23,9 @@ from samples import (
     snapshot,
 )
 from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
 
 from sknn import MLPRegressorXW
-from sklearn.exceptions import DataConversionWarning
 
 NAMES = list("abcde")
 
