@@ -7,7 +7,7 @@ from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
 from sknn._backends.cpu.simd.pointers import Reals, address_of, stack_array
 from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from sknn._backends.cpu.simd.tile import ROW_TILE_VECTORS, make_tiles, transpose
-from sknn._backends.cpu.simd.vectors import lanes, load_first, store
+from sknn._backends.cpu.simd.vectors import lanes, line_length, load_first, store
 
 # A panel of b stays in the first-level cache while the rows of a stream past it.
 PANEL_DEPTH = 256 if VECTOR_BYTES < 64 else 128
@@ -15,6 +15,9 @@ PANEL_BYTES = PANEL_DEPTH * TILE_VECTORS * VECTOR_BYTES
 START_BYTES = TILE_VECTORS * VECTOR_BYTES
 # Copying a panel together pays when it is scattered over many pages and much reused.
 PACKING_ROWS, PACKING_VECTORS = 24, 32768 // VECTOR_BYTES
+# For fewer rows, reading b is the cost. Long rows of it then go by a few at a time, in
+# streams that the processor prefetches, and no more than one set of its cache holds.
+STREAM_DEPTH, STREAM_VECTORS = 8, 2048 // VECTOR_BYTES
 
 
 @inline
@@ -72,13 +75,16 @@ def make_product(
     ) -> None:
         step = lanes(c)
         packed, first_row = stack_array(c, PANEL_BYTES), stack_array(c, START_BYTES)
-        packs = transposed | (m >= PACKING_ROWS) & (k * b_row > PACKING_VECTORS * step)
+        is_large = k * b_row > PACKING_VECTORS * step
+        packs = transposed | is_large & (m >= PACKING_ROWS)
+        streams = is_large & (not packs) & (n >= STREAM_VECTORS * step)
+        full_depth = STREAM_DEPTH if streams else panel_depth
         # Even heights: 9 rows run faster as 5 + 4 than as 6 + 3.
         n_tiles = ceil_divide(m, TILE_ROWS)
         low = divide(m, n_tiles)
         n_tall = m - low * n_tiles
-        for front in range(0, k, panel_depth):
-            depth = smaller(panel_depth, k - front)
+        for front in range(0, k, full_depth):
+            depth = smaller(full_depth, k - front)
             adds = (front > 0) | (address_of(start) == address_of(c))
             j = 0
             while j < n:
@@ -99,6 +105,8 @@ def make_product(
                 elif vectors == TILE_VECTORS:
                     n_across = divide(n - j, TILE_VECTORS * step)
                 n_ahead = ceil_divide(depth, n_tiles) if packs & (not transposed) else 0
+                # b may be unaligned, so the next panel's new lines end, not begin, it.
+                ahead = b + (offset + vectors * step + line_length(b) - 1)
                 i = done = 0
                 while i < m:
                     is_tall = (i == 0) & (n_tall > 0)
@@ -123,7 +131,7 @@ def make_product(
                         c_row,
                         saved + (i * c_row + j),
                         front + depth == k,
-                        b + (offset + vectors * step + done * n_ahead * b_row),
+                        ahead + done * n_ahead * b_row,
                         b_row,
                         n_ahead,
                     )
