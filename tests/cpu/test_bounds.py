@@ -10,7 +10,12 @@ from backend_problems import Problem, assert_close, check_training, csr
 
 from sknn._backends import cpu
 from sknn._backends.cpu import buffers, passes
-from sknn._backends.cpu.kernels.product import PANEL_DEPTH
+from sknn._backends.cpu.kernels.product import (
+    GROUP_VECTORS,
+    PACKING_ROWS,
+    PANEL_DEPTH,
+    STREAM_VECTORS,
+)
 from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS, lanes_of
 from sknn._backends.cpu.simd.tile import ROW_TILE_VECTORS
 from sknn._backends.interface import Inputs
@@ -87,6 +92,15 @@ def test_one_row_and_deep_sums(activation, dtype):
     sizes = wide - 1, wide, 2 * wide + 1, PANEL_DEPTH, PANEL_DEPTH + 1
     for (first, second), rows in product(product(sizes, repeat=2), (1, 25)):
         check(Problem((3, first, second, 1), rows, rows, activation, dtype=dtype))
+
+
+@pytest.mark.parametrize("rows", [1, 7, PACKING_ROWS + 1])
+def test_weights_that_are_streamed_or_copied_in_groups(rows, dtype):
+    lanes = lanes_of(np.dtype(dtype))
+    whole = (STREAM_VECTORS // GROUP_VECTORS + 1) * GROUP_VECTORS * lanes
+    for width in (whole - 1, whole, whole + 1):
+        sizes = PANEL_DEPTH + 3, width, 2
+        check(Problem(sizes, rows, rows, activation="relu", dtype=dtype))
 
 
 @pytest.mark.parametrize(

@@ -4,20 +4,37 @@ from collections.abc import Callable
 
 from sknn._backends.cpu.jit import inline
 from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
-from sknn._backends.cpu.simd.pointers import Reals, address_of, stack_array
+from sknn._backends.cpu.simd.pointers import Reals, address_of, prefetch, stack_array
 from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
 from sknn._backends.cpu.simd.tile import ROW_TILE_VECTORS, make_tiles, transpose
-from sknn._backends.cpu.simd.vectors import lanes, line_length, load_first, store
+from sknn._backends.cpu.simd.vectors import lanes, line_length, load, load_first, store
 
 # A panel of b stays in the first-level cache while the rows of a stream past it.
 PANEL_DEPTH = 256 if VECTOR_BYTES < 64 else 128
-PANEL_BYTES = PANEL_DEPTH * TILE_VECTORS * VECTOR_BYTES
 START_BYTES = TILE_VECTORS * VECTOR_BYTES
 # Copying a panel together pays when it is scattered over many pages and much reused.
 PACKING_ROWS, PACKING_VECTORS = 24, 32768 // VECTOR_BYTES
+# Neighbouring panels are copied together, as memory yields long runs much faster. With
+# an odd number, each of the copies still spreads over all the sets of the cache.
+GROUP_PANELS = 5 if VECTOR_BYTES < 64 else 3
+GROUP_VECTORS, ROWS_AHEAD = GROUP_PANELS * TILE_VECTORS, 8
+PACKED_BYTES = PANEL_DEPTH * GROUP_VECTORS * VECTOR_BYTES
 # For fewer rows, reading b is the cost. Long rows of it then go by a few at a time, in
 # streams that the processor prefetches, and no more than one set of its cache holds.
 STREAM_DEPTH, STREAM_VECTORS = 8, 2048 // VECTOR_BYTES
+
+
+@inline
+def _copy_group(b: Reals, b_row: int, depth: int, group: Reals) -> None:
+    """Write `group = b[:depth, :width]`, where the width is that of a whole group."""
+    width = GROUP_VECTORS * lanes(b)
+    for _ in range(depth):
+        # From the end: if b is unaligned, the last group has fetched the first line.
+        for column in range(width - 1, -1, -line_length(b)):
+            prefetch(b + (ROWS_AHEAD * b_row + column))
+        for column in range(0, width, lanes(b)):
+            store(group + column, load(b + column))
+        b, group = b + b_row, group + width
 
 
 @inline
@@ -74,7 +91,7 @@ def make_product(
         saved: Reals,
     ) -> None:
         step = lanes(c)
-        packed, first_row = stack_array(c, PANEL_BYTES), stack_array(c, START_BYTES)
+        packed, first_row = stack_array(c, PACKED_BYTES), stack_array(c, START_BYTES)
         is_large = k * b_row > PACKING_VECTORS * step
         packs = transposed | is_large & (m >= PACKING_ROWS)
         streams = is_large & (not packs) & (n >= STREAM_VECTORS * step)
@@ -93,7 +110,11 @@ def make_product(
                 offset = j * b_row + front if transposed else front * b_row + j
                 panel, panel_row, n_across = b + offset, b_row, 1
                 is_partial = j + vectors * step > n
-                if packs | is_partial:
+                if not transposed and packs & (n - j >= GROUP_VECTORS * step):
+                    _copy_group(panel, b_row, depth, packed)
+                    panel, panel_row = packed, GROUP_VECTORS * step
+                    n_across = GROUP_PANELS
+                elif packs | is_partial:
                     pack(panel, b_row, depth, n - j, packed, vectors * step)
                     panel, panel_row = packed, vectors * step
                     if is_partial & (not adds):
@@ -104,10 +125,7 @@ def make_product(
                     n_across = divide(n - j, ROW_TILE_VECTORS * step)
                 elif vectors == TILE_VECTORS:
                     n_across = divide(n - j, TILE_VECTORS * step)
-                n_ahead = ceil_divide(depth, n_tiles) if packs & (not transposed) else 0
-                # b may be unaligned, so the next panel's new lines end, not begin, it.
-                ahead = b + (offset + vectors * step + line_length(b) - 1)
-                i = done = 0
+                i = 0
                 while i < m:
                     is_tall = (i == 0) & (n_tall > 0)
                     rows, n_down = (
@@ -131,11 +149,8 @@ def make_product(
                         c_row,
                         saved + (i * c_row + j),
                         front + depth == k,
-                        ahead + done * n_ahead * b_row,
-                        b_row,
-                        n_ahead,
                     )
-                    i, done = i + rows * n_down, n_down
+                    i += rows * n_down
                 j += n_across * vectors * step
 
     return product

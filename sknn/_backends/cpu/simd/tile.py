@@ -52,9 +52,6 @@ class Operands(NamedTuple):
     c_row: int
     saved: Reals
     is_last: bool
-    ahead: Reals
-    ahead_row: int
-    n_ahead: int
 
 
 def _repeat(builder: Any, count: Any, firsts: list, body: Callable[..., list]) -> list:
@@ -113,14 +110,7 @@ def _emit_tiles(
                 totals.append(left.intrinsic("fmuladd", right[j], addend).value)
         return [down(a, given.a_column, 1), down(b, given.b_row, 1), *totals]
 
-    def fetch_row(row: Any) -> list:
-        for place in places(row, LONG(0), 1)[::per_line]:
-            emit_prefetch(builder, place, to_write=False)
-        return [down(row, given.ahead_row, 1)]
-
-    def one_tile(a: Any, b: Any, start: Any, c: Any, saved: Any, ahead: Any) -> list:
-        with builder.if_then(builder.icmp_signed(">", given.n_ahead, LONG(0))):
-            _repeat(builder, given.n_ahead, [ahead], fetch_row)
+    def one_tile(a: Any, b: Any, start: Any, c: Any, saved: Any) -> list:
         for place in places(c, given.c_row)[::per_line]:
             emit_prefetch(builder, place, to_write=True)
         firsts = [a, b, *map(read, places(start, given.start_row))]
@@ -137,14 +127,13 @@ def _emit_tiles(
                 for place, total in cells:
                     emit_store(builder, place, total)
         strides = given.a_row, LONG(0), given.start_row, given.c_row, given.c_row
-        ahead = builder.gep(ahead, [builder.mul(given.ahead_row, given.n_ahead)])
-        return [*map(down, (a, b, start, c, saved), strides, [rows] * 5), ahead]
+        return [*map(down, (a, b, start, c, saved), strides, [rows] * 5)]
 
     def one_panel(*tops: Any) -> list:
         _repeat(builder, given.n_down, [given.a, *tops], one_tile)
         return [builder.gep(top, [LONG(vectors * vector.lanes)]) for top in tops]
 
-    tops = [given.b, given.start, given.c, given.saved, given.ahead]
+    tops = [given.b, given.start, given.c, given.saved]
     _repeat(builder, given.n_across, tops, one_panel)
 
 
@@ -153,9 +142,8 @@ def make_tiles(finish: Callable | None) -> Callable:
 
     It covers `n_down` by `n_across` tiles of one of `SHAPES`. `a` has two strides, so
     it may be a transpose. The others have one, and `saved` shares that of `c`. If
-    `is_last`, `finish(c, saved)` is stored instead. Each tile prefetches the next
-    `n_ahead` rows of `ahead`. `depth` is at least 1, and each sum runs in order, so a
-    result does not depend on the shape of its tile.
+    `is_last`, `finish(c, saved)` is stored instead. `depth` is at least 1, and each
+    sum runs in order, so a result does not depend on the shape of its tile.
     """
 
     @intrinsic
