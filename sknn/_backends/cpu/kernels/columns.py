@@ -8,7 +8,7 @@ import numpy as np
 from sknn._backends.cpu.jit import Kernel, kernel
 from sknn._backends.cpu.records import Survey
 from sknn._backends.cpu.simd.integers import smaller
-from sknn._backends.cpu.simd.pointers import address_of, pointer_to
+from sknn._backends.cpu.simd.pointers import address_of, pointer_to, prefetch
 from sknn._backends.cpu.simd.vectors import lanes, load, load_doubles, store, traced
 from sknn._formulas import columns
 
@@ -16,6 +16,8 @@ _observe, _describe = traced(columns.observe), traced(columns.describe)
 N_SUMS = len(columns.Tally._fields)
 # Sums stay in registers for this many rows, which stay in cache for the next columns.
 RUN_ROWS = 32
+# That is more streams than the processor prefetches by itself.
+COLUMNS_AHEAD = 32
 
 
 @Kernel
@@ -38,6 +40,7 @@ def tally_dense(dtype: str) -> Callable:
                     weight = survey.weights[i] if weighted else 1.0
                     if weight > 0:
                         place = values + (i * survey.row_stride + j * across)
+                        prefetch(place + COLUMNS_AHEAD * across)
                         value = load_doubles(place, across, survey.n_columns - j, t)
                         sums = _observe(value, weight, *sums)
                 for row in range(N_SUMS):
