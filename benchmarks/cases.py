@@ -96,6 +96,7 @@ PREDICTS = [
         "default": DEFAULT,
         "default32": DEFAULT32,
         "medium": MEDIUM,
+        "wide": WORKLOADS["wide"],
     }.items()
 ]
 
@@ -107,6 +108,13 @@ PARTIAL_FITS = [
         (12, None),
     )
     for label, batch in {"1 row": 1, "32 rows": 32}.items()
+] + [
+    Case(
+        "partial_fit, hashed text",
+        calls.partial_fit,
+        SPARSE.but(rows=2_000, inputs=2**18, hidden=(16,)),
+        (1, None),
+    )
 ]
 
 SEARCHED = DEFAULT.but(rows=4_000, epochs=50)

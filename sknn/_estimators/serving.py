@@ -91,6 +91,7 @@ class Server:
     def __init__(self) -> None:
         self._sources: tuple = ()
         self._setup: tuple = ()
+        self._contents: list[bytes] = []
 
     def outputs(self, model: Any, X: Any, link: str | None) -> np.ndarray:
         """Return (rows, outputs) after `link`, which defaults to the model's own."""
@@ -119,10 +120,7 @@ class Server:
             )
         weights, x_offset, y_offset = self._centred
         if weights.precise:
-            for bound, fresh in zip(
-                self._intercepts, self._centred.intercepts(), strict=True
-            ):
-                bound[...] = fresh
+            self._follow_edits()
         if type(data) is np.ndarray:
             inputs = Inputs(data, x_offset)
         else:
@@ -136,6 +134,18 @@ class Server:
             check_finite(data, "X", X)
             raise ValueError(_OVERFLOW)
         return outputs if y_offset is None else outputs + y_offset
+
+    def _follow_edits(self) -> None:
+        """Renew the centred intercepts if what they are made of has been edited."""
+        weights = self._centred.weights
+        parts = weights.coefs[0].take(self._far_columns, axis=0), *weights.intercepts
+        contents = list(map(np.ndarray.tobytes, parts))
+        if contents != self._contents:
+            for bound, fresh in zip(
+                self._intercepts, self._centred.intercepts(), strict=True
+            ):
+                bound[...] = fresh
+            self._contents = contents
 
     def _bind(self, model: Any, sources: tuple) -> None:
         self._sources = ()
@@ -152,6 +162,8 @@ class Server:
         self._intercepts = (
             self._centred.intercepts() if weights.precise else weights.intercepts
         )
+        x_offset, self._contents = self._centred.x_offset, []
+        self._far_columns = np.flatnonzero(0 if x_offset is None else x_offset)
         self._predictor.bind(weights.coefs, self._intercepts)
         # A converted copy would not follow edits, so it serves for one call only.
         arrays = *weights.coefs, *weights.intercepts

@@ -85,7 +85,7 @@ class Statistics(NamedTuple):
                 x_offset, x_scale = table[_ROW.offset], self._input_scales(table)
         if self.y_table is not None:
             table = self.y_table[:, : self.n_outputs]
-            if always or 0 in table[_ROW.scaled_as_target].tolist():
+            if always or not _all(table[_ROW.scaled_as_target]):
                 mean = table[_ROW.mean]
                 if is_count:
                     y_scale = np.where(mean > 0, mean, 1)
@@ -131,12 +131,17 @@ class Statistics(NamedTuple):
         return cls(n_features, n_outputs, n_rows, total, x_table, y_table)
 
 
+def _all(flags: np.ndarray) -> bool:
+    # A few times quicker than `all` on a few values.
+    return bool(np.count_nonzero(flags) == len(flags))
+
+
 def _looks_scaled(table: np.ndarray) -> bool:
     """Whether X bears the signature of one of the usual scalers or encoders."""
-    if 0 not in table[_ROW.scaled].tolist():
+    if _all(table[_ROW.scaled]):
         return True
-    if 0 not in table[_ROW.pixel_like].tolist() and table[_ROW.span].max() >= 0.5:
+    if _all(table[_ROW.pixel_like]) and table[_ROW.span].max() >= 0.5:
         return True
     # Rows of unit length, as from TF-IDF, to which several columns contribute.
-    mean_squares = table[_ROW.mean_square].tolist()
-    return abs(sum(mean_squares) - 1) < 1e-3 and max(mean_squares) < 0.9
+    mean_squares = table[_ROW.mean_square]
+    return bool(mean_squares.max() < 0.9 and abs(mean_squares.sum() - 1) < 1e-3)

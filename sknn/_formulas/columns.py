@@ -64,6 +64,12 @@ def observe(value: Operand, weight: Operand, *sums: Operand) -> Tally:
     )
 
 
+def observe_if_weighted(value: Operand, weight: Operand, *sums: Operand) -> Tally:
+    """Do the same where the weight is positive, and leave the other columns alone."""
+    pairs = zip(observe(value, weight, *sums), sums, strict=True)
+    return Tally(*(np.where(weight > 0, new, old) for new, old in pairs))
+
+
 def _rarely_lit_factor(
     tally: Tally, resting: Operand, weight: Operand, mean: Operand, deviation: Operand
 ) -> Operand:

@@ -32,6 +32,18 @@ def test_predict_follows_edits_and_replacements(dtype, convert):
         assert_allclose(model.predict(sparse.csr_array(X)), by_hand(model, X), 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("name", "layer"), [("coefs_", 0), ("intercepts_", 0), ("intercepts_", 1)]
+)
+def test_float32_centring_follows_each_edit_alone(name, layer):
+    dated = np.column_stack([X, 2000 + np.arange(len(X)) % 20])
+    model = make_model(dtype="float32").fit(dated, y)
+    before = model.predict(dated)
+    getattr(model, name)[layer][-1] *= 0.5
+    assert not np.allclose(model.predict(dated), before, 1e-3)
+    assert_allclose(model.predict(dated), by_hand(model, dated), 1e-4)
+
+
 def test_partial_fit_follows_edits():
     model = make_model().fit(X, y)
     model.coefs_[0][2] = 0

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sknn._backends.cpu.buffers import address
+from sknn._backends.cpu.buffers import address, stride_for
 from sknn._backends.cpu.kernels import columns, shuffle
 from sknn._backends.cpu.layout import round_up
 from sknn._backends.cpu.records import Shuffle, Survey
-from sknn._formulas.columns import EMPTY, Profile, observe
+from sknn._formulas.columns import EMPTY, Profile
 
 N_SUMS = columns.N_SUMS
 _WIDEST_VECTOR = 8
@@ -25,7 +25,7 @@ def shuffle_in_place(order: np.ndarray, stream: np.ndarray) -> None:
 
 def new_table(first_row: np.ndarray) -> np.ndarray:
     """Return room for the fields of a `Tally` and then of a `Profile`, one a row."""
-    width = round_up(len(first_row), _WIDEST_VECTOR)
+    width = stride_for(round_up(len(first_row), _WIDEST_VECTOR), np.dtype(float))
     table = np.zeros((N_SUMS + len(Profile._fields), width))
     table[:N_SUMS] = np.array(EMPTY)[:, np.newaxis]
     table[0, : len(first_row)] = first_row
@@ -56,8 +56,6 @@ def survey(
         tally(ctypes.addressof(task))
     if not is_dense:
         # Summed in the kernel's order, so that a full column leaves exactly 0.
-        unstored = (n_rows if weights is None else weights.cumsum()[-1]) - table[N_SUMS]
-        gaps = np.flatnonzero(unstored > 0)
-        with np.errstate(over="ignore"):
-            table[:N_SUMS, gaps] = observe(0.0, unstored[gaps], *table[:N_SUMS, gaps])
+        task.added_weight = n_rows if weights is None else weights.cumsum()[-1]
+        columns.tally_unstored.function("float64")(ctypes.addressof(task))
     columns.describe.function("float64")(ctypes.addressof(task))

@@ -226,6 +226,8 @@ class Survey(Struct):
     indptr: Longs
     indices: Ints
     stored: Reals
+    added_weight: float
+    """The weight of all the rows of a sparse matrix."""
 
 
 @struct
