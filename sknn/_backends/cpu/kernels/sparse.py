@@ -4,7 +4,9 @@ Centring would fill the matrix, so it goes through the bias on the way forward a
 through a rank-one term in the gradient.
 """
 
-from sknn._backends.cpu.jit import kernel
+from typing import Any
+
+from sknn._backends.cpu.jit import inline, kernel
 from sknn._backends.cpu.kernels.common import data_row, own_parameter_rows
 from sknn._backends.cpu.records import Block, Job, Layer
 from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
@@ -39,24 +41,41 @@ def centre_bias(layer: Layer, job: Job, block: Block) -> None:
             store(bias + j, add_product(load(bias + j), shift, weight))
 
 
+@inline
+def _term(layer: Layer, entry: int, stop: int) -> Any:
+    """Return a stored value, its weights and some later ones. Past `stop` it is 0."""
+    stored, later = smaller(entry, stop - 1), smaller(entry + LOOK_AHEAD, stop - 1)
+    return (
+        broadcast(layer.weights, layer.values[stored] * (entry < stop)),
+        layer.weights + layer.indices[stored] * layer.weight_stride,
+        layer.weights + layer.indices[later] * layer.weight_stride,
+    )
+
+
+@inline
+def _add_term(total: Any, term: Any, j: int, n: int) -> Any:
+    value, weights, later = term
+    prefetch(later + j)
+    return add_product(total, value, load_first(weights + j, n - j))
+
+
 @kernel
 def sparse_forward(layer: Layer, job: Job, block: Block) -> None:
     """Write `outputs = X @ weights + centred_bias`."""
-    n, step, stride = layer.n_units, lanes(layer.bias), layer.weight_stride
+    n, step = layer.n_units, lanes(layer.bias)
     for i in range(block.count):
         row = data_row(job, block.position + i)
         outputs = layer.outputs + (block.row + i) * layer.stride
         for j in range(0, n, step):
             store(outputs + j, load_first(layer.centred_bias + j, n - j))
         stop = layer.indptr[row + 1]
-        for entry in range(layer.indptr[row], stop):
-            value = broadcast(outputs, layer.values[entry])
-            weights = layer.weights + layer.indices[entry] * stride
-            later = layer.indices[smaller(entry + LOOK_AHEAD, stop - 1)] * stride
+        # Four values at once share the load and the store of each sum.
+        for entry in range(layer.indptr[row], stop, 4):
+            a, b = _term(layer, entry, stop), _term(layer, entry + 1, stop)
+            c, d = _term(layer, entry + 2, stop), _term(layer, entry + 3, stop)
             for j in range(0, n, step):
-                prefetch(layer.weights + (later + j))
-                weight = load_first(weights + j, n - j)
-                store(outputs + j, add_product(load(outputs + j), value, weight))
+                total = _add_term(_add_term(load(outputs + j), a, j, n), b, j, n)
+                store(outputs + j, _add_term(_add_term(total, c, j, n), d, j, n))
 
 
 @kernel
