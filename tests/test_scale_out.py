@@ -79,3 +79,16 @@ def test_a_read_only_file_is_never_copied(tmp_path, model, dtype, order):
     predictions, peak = peak_bytes(lambda: model.fit(mapped, y).predict(mapped))
     assert peak < X.nbytes / 4
     assert_array_equal(predictions, clone(model).fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, bool])
+def test_many_narrow_integers_are_not_widened(dtype):
+    X = np.random.default_rng(0).integers(0, 3, (3_000, 403)).astype(dtype)
+    y = X[:, 0] > X[:, 1]
+    model = MLPClassifierXW(4, max_iter=2, random_state=0)
+    expected = clone(model).fit(1.0 * X, y).predict_proba(1.0 * X)
+    clone(model).fit(X, y)
+
+    probabilities, peak = peak_bytes(lambda: model.fit(X, y).predict_proba(X))
+    assert peak < 2 * X.size
+    assert_array_equal(probabilities, expected)

@@ -20,6 +20,8 @@ from sknn._estimators.csr import to_csr
 # Up to these sizes a mask, or a conversion on trial, costs next to nothing.
 _SMALL_ARRAY, _FEW_ROWS = 2**16, 256
 _LARGEST_SUM = 1e300
+# Fewer integers than this are converted at once, as each dtype has kernels to compile.
+_WORTH_A_KERNEL = 2**20
 
 
 def ready_array(model: Any, X: Any) -> np.ndarray | None:
@@ -111,10 +113,16 @@ def _column_label(original: Any, index: int) -> str:
     return repr(label if isinstance(label, Hashable) else index)
 
 
+def _is_read_as_integers(X: Any) -> bool:
+    """Kernels can convert as they read, which spares a file or an image set a copy."""
+    if not (isinstance(X, np.ndarray) and X.dtype.kind in "iub" and X.dtype.isnative):
+        return False
+    return isinstance(X, np.memmap) or (X.size >= _WORTH_A_KERNEL and X.itemsize < 8)
+
+
 def _to_array(model: Any, X: Any, name: str) -> Any:
     """Return an array, or a sparse matrix for a frame of sparse columns."""
-    # Kernels convert as they read, so a file of integers need not fit in memory.
-    keeps_dtype = isinstance(X, np.memmap) and X.dtype.kind in "iu" and X.dtype.isnative
+    keeps_dtype = _is_read_as_integers(X)
     try:
         array = check_array(
             X,
@@ -134,6 +142,8 @@ def _to_array(model: Any, X: Any, name: str) -> Any:
         ) from error
     if sparse.issparse(array):
         return array
+    if array.dtype == bool:
+        array = array.view(np.uint8)
     return np.require(_nat_as_nan(array, X), requirements="A")
 
 
@@ -179,7 +189,7 @@ def check_finite(array: Any, name: str, original: Any = None) -> None:
     """Name the first column with NaN or infinity, without masking a large array."""
     is_dense = isinstance(array, np.ndarray)
     values = array if is_dense else array.data
-    if values.size <= _SMALL_ARRAY and all_finite(values):
+    if values.dtype.kind != "f" or (values.size <= _SMALL_ARRAY and all_finite(values)):
         return
     with np.errstate(all="ignore"):
         if np.isfinite(values.sum()):
