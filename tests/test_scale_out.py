@@ -92,3 +92,20 @@ def test_many_narrow_integers_are_not_widened(dtype):
     probabilities, peak = peak_bytes(lambda: model.fit(X, y).predict_proba(X))
     assert peak < 2 * X.size
     assert_array_equal(probabilities, expected)
+
+
+def test_any_byte_but_zero_is_true():
+    mask = np.random.default_rng(0).random((3_000, 403)) < 0.5
+    X, y = (255 * mask).astype(np.uint8).view(bool), 1.0 * mask[:, 0]
+    model = MLPRegressorXW(hidden_layer_sizes=4, max_iter=2, random_state=0)
+    expected = clone(model).fit(1.0 * mask, y).predict(1.0 * mask)
+    assert_array_equal(model.fit(X, y).predict(X), expected)
+
+
+def test_a_warm_start_knows_integers_again_as_floats():
+    X = np.random.default_rng(0).integers(0, 200, (3_000, 403), np.uint8)
+    y = 1.0 * X[:, 0]
+    model = MLPRegressorXW(hidden_layer_sizes=4, max_iter=2, random_state=0)
+    model.set_params(warm_start=True)
+    expected = clone(model).fit(X, y).fit(X, y).loss_curve_
+    assert model.fit(X, y).fit(1.0 * X, y).loss_curve_ == expected

@@ -144,6 +144,8 @@ def _to_array(model: Any, X: Any, name: str) -> Any:
         return array
     if array.dtype == bool:
         array = array.view(np.uint8)
+        # Any byte but 0 is True, and Pillow's is 255.
+        array = array if array.max() <= 1 else np.minimum(array, 1)
     return np.require(_nat_as_nan(array, X), requirements="A")
 
 

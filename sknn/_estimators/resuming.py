@@ -66,6 +66,7 @@ def _digest(arrays: Iterable[np.ndarray], start: int) -> int:
 def fingerprint(X: Any, y: np.ndarray, weights: np.ndarray | None, *more: Any) -> int:
     """Digest a problem, so that a warm start knows it again. X is only sampled."""
     sample = _sample(X if isinstance(X, np.ndarray) else X.data)
+    sample = sample if sample.dtype.kind == "f" else sample.astype(np.float64)
     arrays = (sample, y) if weights is None else (sample, y, weights)
     return _digest(arrays, zlib.crc32(repr((X.shape, more)).encode()))
 

@@ -74,7 +74,8 @@ class Centred(NamedTuple):
         weights = self.weights
         biases = [weights.intercept(index) for index in range(len(weights.coefs))]
         if self.x_offset is not None:
-            biases[0] += times(self.x_offset, weights.coefs[0])
+            far = np.flatnonzero(self.x_offset)
+            biases[0] += times(self.x_offset[far], weights.coefs[0][far])
         if self.y_offset is not None:
             biases[-1] -= self.y_offset
         return [bias.astype(weights.coefs[0].dtype) for bias in biases]

@@ -75,7 +75,7 @@ def test_kernels_give_right_results(build):
         if not host["avx2"]:
             pytest.skip("this processor lacks the instructions")
     files = TESTS / "cpu" / "test_bounds.py", TESTS / "test_formulas.py"
-    chosen = "remainder or deep or softmax or error_bound or ends"
+    chosen = "remainder or deep or streamed or softmax or error_bound or ends"
     assert " passed" in python(
         build, "-m", "pytest", "-q", *plugins, "-k", chosen, *files
     )

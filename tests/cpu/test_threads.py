@@ -1,6 +1,7 @@
 """Threads change no result, keep to their limits and leave nothing behind."""
 
 import multiprocessing
+import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -163,3 +164,16 @@ def test_the_pace_follows_the_fastest_team_as_that_changes():
         ({8: 1.2, 4: 2.5, 2: 1.8, 1: 1}, 4),
     ]:
         assert settle(pace, speed_up, 3)[best] > 2.5
+
+
+def test_a_thread_with_a_small_stack_can_train():
+    wide = np.tile(X[:200], 40)
+    model = MLPRegressorXW(hidden_layer_sizes=(300, 300), max_iter=2, random_state=0)
+    expected = model.fit(wide, y[:200]).predict(wide)
+    usual = threading.stack_size(max(64 * 1024, os.sysconf("SC_THREAD_STACK_MIN")))
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            task = pool.submit(lambda: model.fit(wide, y[:200]).predict(wide))
+    finally:
+        threading.stack_size(usual)
+    assert_array_equal(task.result(), expected)

@@ -44,6 +44,15 @@ def test_float32_centring_follows_each_edit_alone(name, layer):
     assert_allclose(model.predict(dated), by_hand(model, dated), 1e-4)
 
 
+def test_float32_centring_recovers_from_a_bad_edit():
+    dated = np.column_stack([scaled_data()[0], 2000 + np.arange(len(X)) % 20])
+    model = make_model(dtype="float32").fit(dated, y)
+    model.coefs_[0][0] = np.nan
+    model.predict(dated)
+    model.coefs_[0][0] = 0
+    assert_allclose(model.predict(dated), by_hand(model, dated), 1e-4)
+
+
 def test_partial_fit_follows_edits():
     model = make_model().fit(X, y)
     model.coefs_[0][2] = 0

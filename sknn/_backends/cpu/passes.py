@@ -15,6 +15,7 @@ from sknn._backends.cpu.buffers import (
 )
 from sknn._backends.cpu.jit import Kernel
 from sknn._backends.cpu.kernels import driver
+from sknn._backends.cpu.kernels.product import SCRATCH_VECTORS
 from sknn._backends.cpu.layout import (
     ROUND_CYCLES,
     SPARSE_ROW_VALUES,
@@ -101,6 +102,7 @@ class Pass:
             self._offset, self._factor = transform[:, : sizes[0]]
             self._factor[...], self._is_plain = 1, True
         rows, stride = source.rows, source.stride
+        scratch = self.array(self.layout.n_threads * SCRATCH_VECTORS * lanes_of(dtype))
         for index, (n_inputs, n_units) in enumerate(pairwise(sizes)):
             layer = Layer(
                 index, n_inputs, n_units, padded(n_units, dtype), rows, stride
@@ -110,7 +112,7 @@ class Pass:
             else:
                 stride = 1 if self.is_single else layer.width
                 rows = self.buffer(stride)
-            layer.outputs, layer.stride = rows, stride
+            layer.outputs, layer.stride, layer.scratch = rows, stride, address(scratch)
             self.layers.append(layer)
         self.head = Head(sizes[-1], stride, rows)
 

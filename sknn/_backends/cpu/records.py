@@ -59,6 +59,8 @@ class Layer(Struct):
     weight_stride: int
     weight_width: int
     """How much of each row of weights may be read."""
+    scratch: Reals
+    """Room for each thread's copies of panels, which a small stack could not hold."""
 
     # Training only. Moments and then each shard's gradient follow the parameters,
     # `slot` elements apart.
@@ -207,6 +209,8 @@ class Block(Struct):
     """Whether they are the first of their thread's."""
     part: int
     n_parts: int
+    member: int
+    """Whose share this is."""
 
 
 @struct

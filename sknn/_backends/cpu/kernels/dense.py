@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sknn._backends.cpu.jit import Kernel
+from sknn._backends.cpu.jit import Kernel, inline
 from sknn._backends.cpu.kernels.common import own_parameter_rows
-from sknn._backends.cpu.kernels.product import make_product
+from sknn._backends.cpu.kernels.product import SCRATCH_VECTORS, make_product
 from sknn._backends.cpu.records import Block, Job, Layer
 from sknn._backends.cpu.simd.integers import smaller
+from sknn._backends.cpu.simd.pointers import Reals
+from sknn._backends.cpu.simd.vectors import lanes
 from sknn._formulas import Operand
 from sknn._formulas.activations import ACTIVATIONS
 
@@ -18,6 +20,11 @@ STORED = "stored"
 GRADIENT_ROWS = 192
 # Each level of its sums reads another line of them, which crowds the first level.
 GRADIENT_DEPTH = 128
+
+
+@inline
+def _own_scratch(layer: Layer, block: Block) -> Reals:
+    return layer.scratch + block.member * SCRATCH_VECTORS * lanes(layer.scratch)
 
 
 def times_slope(activation: str) -> Callable[[Operand, Operand], Operand]:
@@ -61,6 +68,7 @@ def forward(activation: str) -> Callable:
             outputs,
             layer.stride,
             outputs,
+            _own_scratch(layer, block),
         )
 
     return stage
@@ -86,6 +94,7 @@ def backward(activation: str) -> Callable:
             layer.input_deltas + first,
             layer.input_stride,
             layer.input_slopes + first,
+            _own_scratch(layer, block),
         )
 
     return stage
@@ -115,6 +124,7 @@ def gradient() -> Callable:
                 target,
                 layer.weight_stride,
                 target,
+                _own_scratch(layer, block),
             )
 
     return stage

@@ -27,6 +27,7 @@ def _run(program: Program, job: Job, block: Block) -> None:
 def work(job: Job, phase: int, member: int, n_members: int) -> None:
     """Do one thread's share of one phase of the current round."""
     block = _new_block()
+    block.member = member
     start, n_rows = job.position, job.round_stop - job.position
     begins_batch = start == job.batch_start
     if phase != ROWS:

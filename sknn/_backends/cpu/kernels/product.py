@@ -18,7 +18,7 @@ PACKING_ROWS, PACKING_VECTORS = 24, 32768 // VECTOR_BYTES
 # an odd number, each of the copies still spreads over all the sets of the cache.
 GROUP_PANELS = 5 if VECTOR_BYTES < 64 else 3
 GROUP_VECTORS, ROWS_AHEAD = GROUP_PANELS * TILE_VECTORS, 8
-PACKED_BYTES = PANEL_DEPTH * GROUP_VECTORS * VECTOR_BYTES
+SCRATCH_VECTORS = PANEL_DEPTH * GROUP_VECTORS
 # For fewer rows, reading b is the cost. Long rows of it then go by a few at a time, in
 # streams that the processor prefetches, and no more than one set of its cache holds.
 STREAM_DEPTH, STREAM_VECTORS = 8, 2048 // VECTOR_BYTES
@@ -71,6 +71,7 @@ def make_product(
     `a` is (m, k). `b` is (k, n) and is not read beyond that; if `transposed` it is
     stored as (n, k), padded with zeros to whole vectors both ways. `c` and `saved` are
     padded to whole vectors. `start` is one row of n elements, or else `c` itself.
+    `packed` is room for `SCRATCH_VECTORS`.
     """
     tiles = make_tiles(finish)
     pack = _transpose_panel if transposed else _copy_panel
@@ -89,9 +90,9 @@ def make_product(
         c: Reals,
         c_row: int,
         saved: Reals,
+        packed: Reals,
     ) -> None:
-        step = lanes(c)
-        packed, first_row = stack_array(c, PACKED_BYTES), stack_array(c, START_BYTES)
+        step, first_row = lanes(c), stack_array(c, START_BYTES)
         is_large = k * b_row > PACKING_VECTORS * step
         packs = transposed | is_large & (m >= PACKING_ROWS)
         streams = is_large & (not packs) & (n >= STREAM_VECTORS * step)
