@@ -66,7 +66,7 @@ class Call:
         if standardizer.penalty_factor != 1:
             alpha = options.alpha * standardizer.penalty_factor
             self.options = options._replace(alpha=alpha)
-        self._data = standardizer.dataset(problem.rows, self.network.dtype)
+        self._data = standardizer.training_data(self.network.dtype)
         self._fingerprint: int | None = None
         self._split_stream = old.split_stream
 

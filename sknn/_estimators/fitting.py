@@ -69,7 +69,7 @@ class Fit(Call):
         )
         if is_first:
             memory.stream = randomness.stream_of(generator)
-        weights = problem.rows.weights
+        weights = self._data.weights
         if weights is not None and not weights[self._order].any():
             raise ValueError("The sample weights of the training rows are all zero.")
         self._validation = Validation(self._data, rows, problem.loss)

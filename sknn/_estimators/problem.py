@@ -14,6 +14,9 @@ from sknn._formulas.losses import LOSSES, REGRESSION_LOSSES
 
 # Heavier rows could overflow a float32 gradient.
 HEAVIEST_WEIGHT = 1e15
+# Rows this light beside the rest count as 0. A batch of them would be divided by their
+# sum, and overflow likewise.
+LIGHTEST_WEIGHT = 1e-15
 
 
 class Rows(NamedTuple):
@@ -119,6 +122,14 @@ class Standardizer:
         unit = self.scaling.y_scale
         size /= 1 if unit is None else min(float(unit.min()), 1)
         return size * size
+
+    def training_data(self, dtype: np.dtype) -> Dataset:
+        data = self.dataset(self._rows, dtype)
+        if (weights := data.weights) is None:
+            return data
+        # With statistics, the mean weight of all a stream's calls is not far below 1.
+        usual = 1 if self.statistics.n_rows else min(weights.max(), 1)
+        return data._replace(weights=weights * (weights >= LIGHTEST_WEIGHT * usual))
 
     def dataset(self, rows: Rows, dtype: np.dtype) -> Dataset:
         X, y, weights = rows

@@ -103,3 +103,17 @@ def test_lbfgs_survives_its_own_long_steps(task, dtype):
     model = make_learner(task, solver="lbfgs", dtype=dtype, max_iter=200).fit(X, y)
     assert model.loss_ < 0.6 * model.loss_curve_[0]
     assert (np.diff(model.loss_curve_) <= 0).all()
+
+
+@pytest.mark.parametrize("standardize", ["auto", False])
+@pytest.mark.parametrize(("dtype", "tiny"), [("float32", 1e-40), ("float64", 1e-310)])
+def test_a_batch_of_vanishing_weights_is_skipped(dtype, tiny, standardize):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    counts, options = np.arange(200) < 100, {"batch_size": 20, "shuffle": False}
+    faded, cut = (
+        make_model(dtype=dtype, standardize=standardize, **options)
+        .fit(X, X[:, 0], np.where(counts, 1, rest))
+        .predict(X)
+        for rest in (tiny, 0)
+    )
+    np.testing.assert_allclose(faded, cut)
