@@ -268,3 +268,24 @@ def test_ctrl_c_stops_every_fold_and_keeps_the_old_model(small, monkeypatch):
     timer.join()
     assert set(threading.enumerate()) <= threads
     assert_array_equal(model.predict(X), before)
+
+
+def test_each_of_many_levels_can_have_its_own_slope():
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(100, size=4000), rng.normal(size=4000)
+    X = pd.DataFrame({"shop": pd.Categorical(shop), "x": x})
+    y = rng.normal(size=100)[shop] * x
+    assert TabularRegressorXW(cv=3, random_state=0).fit(X, y).oof_score_ > 0.9
+
+
+def test_levels_can_tell_many_classes_apart():
+    product = np.random.default_rng(0).integers(500, size=6000)
+    X = pd.DataFrame({"product": pd.Categorical(product)})
+    model = TabularClassifierXW(cv=3, budget=0.3, random_state=0)
+    assert model.fit(X, product % 40).oof_score_ > 0.9
+
+
+def test_weights_may_fade_to_nothing():
+    X = np.random.default_rng(0).normal(size=(1000, 3))
+    model = TabularRegressorXW(cv=3, random_state=0)
+    assert model.fit(X, X[:, 0], 0.9 ** np.arange(1000)).score(X, X[:, 0]) > 0.8

@@ -1,10 +1,11 @@
 """Tables as people hold them, and what is wrong with some."""
 
+import io
 import pickle
 import subprocess
 import sys
 import tracemalloc
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -26,7 +27,7 @@ def quick(kind=TabularRegressorXW, **parameters):
 
 def read(X):
     X = reading.as_table(X)
-    return reading.read(X, reading.learn_schema(X))
+    return reading.Reader(reading.learn_schema(X)).read(X)
 
 
 def mixed(n_rows=120):
@@ -119,7 +120,70 @@ def test_text_that_is_mostly_numbers_is_read_both_ways():
 def test_a_category_of_integers_survives_a_gap_that_makes_it_float():
     schema = reading.learn_schema(pd.DataFrame({"a": pd.Categorical([7, 7, 7, 9, 9])}))
     later = pd.DataFrame({"a": [9.0, np.nan, 7.0, 8.0]})
-    assert_array_equal(reading.read(later, schema).codes[:, 0], [2, 0, 1, 0])
+    assert_array_equal(reading.Reader(schema).read(later).codes[:, 0], [2, 0, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("levels", "options"),
+    [
+        (["True", "False", "unknown"], {}),
+        (["01", "02", "2A"], {}),
+        (["1.0", "2.50", "none"], {}),
+        (["2021-03-04", "2021-03-05 06:00", "never"], {"parse_dates": [0]}),
+    ],
+)
+def test_levels_are_known_again_after_a_csv_reader_parses_them(levels, options):
+    schema = reading.learn_schema(pd.DataFrame({"a": levels * 2}))
+    text = io.StringIO("\n".join(["a", *levels[:2]]))
+    later = pd.read_csv(text, date_format="ISO8601", **options)
+    assert not isinstance(later["a"][0], str)
+    assert_array_equal(reading.Reader(schema).read(later).codes[:, 0], [1, 2])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda ids: pd.Series(ids, dtype="Int64"),
+        lambda ids: pd.Series(ids, dtype=pd.CategoricalDtype(ids[:2])),
+        lambda ids: pl.Series(ids),
+        lambda ids: pl.Series(ids, dtype=pl.Int128),
+    ],
+)
+def test_a_gap_does_not_round_long_ids(column):
+    ids = [2**60 + 1, 2**60 + 2]
+    schema = reading.learn_schema(pd.DataFrame({"id": pd.Categorical(ids * 2)}))
+    later = column([*ids, None]).to_frame()
+    assert_array_equal(reading.Reader(schema).read(later).codes[:, 0], [1, 2, 0])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_time_of_day_counts_from_midnight(frame):
+    table = read(frame({"a": [time(0, 0, 5), None, time(13, 30)]}))
+    assert_array_equal(table.numbers[:, 0], [5, np.nan, 48_600])
+
+
+@pytest.mark.parametrize("frequency", ["D", "M", "Q"])
+def test_a_period_is_read_as_its_start(frequency):
+    starts = pd.Series(pd.to_datetime(["2020-01-01", None, "2021-04-01"]))
+    periods = starts.dt.to_period(frequency)
+    assert_array_equal(
+        read(periods.to_frame()).numbers, read(starts.to_frame()).numbers
+    )
+
+
+def test_rows_of_no_weight_do_not_decide_what_a_column_holds(fitted):
+    _, X, y = fitted
+    counts = np.arange(len(X)) % 3 > 0
+    spoilt = X.assign(size=X["size"].astype(object).where(counts, "bad"))
+    expected = quick().fit(X[counts], y[counts]).predict(X)
+    assert_array_equal(quick().fit(spoilt, y, counts).predict(X), expected)
+
+
+def test_groups_may_be_a_frame_of_one_column(fitted):
+    _, X, y = fitted
+    groups = pd.DataFrame({"shop": np.arange(len(X)) % 7})
+    expected = quick().fit(X, y, groups=groups["shop"]).predict(X)
+    assert_array_equal(quick().fit(X, y, groups=groups).predict(X), expected)
 
 
 def test_new_levels_gaps_and_outliers_are_predicted(fitted):
@@ -184,6 +248,7 @@ BAD_FITS = {
         pl.DataFrame({"pair": [{"a": 1, "b": 2}] * len(y)}),
         y,
     ),
+    "lazy frame": lambda X, y: (pl.LazyFrame({"a": y}), y),
     "Sparse data was passed": lambda X, y: (sparse.eye(len(y)), y),
     "Negative values": lambda X, y: (X[["size"]], y, -np.ones(len(y))),
     "at least one non-zero": lambda X, y: (X, y, np.zeros(len(y))),

@@ -117,6 +117,20 @@ def test_an_interval_is_the_conformal_rank_of_the_residuals():
         )
 
 
+def test_residuals_of_a_common_target_value_are_not_narrowed(rng):
+    y = np.where(np.arange(1000) % 20, 0, rng.uniform(1, 2, 1000))
+    predicted = rng.uniform(0.01, 0.011, 1000)
+    calibration = intervals.calibrate(predicted, y, np.ones(1000), 0.5)
+    widths = intervals.half_widths(calibration, predicted, 0.9)
+    assert np.mean(abs(y - predicted) <= widths) == pytest.approx(0.9, abs=0.01)
+
+
+def test_one_heavy_row_does_not_set_the_intervals():
+    y, weights = np.arange(1.0, 201), np.append(1e6, np.ones(199))
+    calibration = intervals.calibrate(np.zeros(200), y, weights, 1)
+    assert_allclose(intervals.half_widths(calibration, np.zeros(1), 0.9), 200)
+
+
 def test_narrowing_matches_the_error_of_an_average_of_folds(rng):
     errors = rng.normal(size=(20_000, 2)) + rng.normal(size=(6, 20_000, 2)) * [2, 0]
     is_seen = np.arange(20_000) % 6 != np.arange(6)[:, np.newaxis]

@@ -8,11 +8,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from sknn._backends.cpu.cores import serial_blas
 from sknn._estimators.inputs import check_weights
 from sknn._estimators.parameters import CONSTRAINTS
+from sknn._estimators.problem import LIGHTEST_WEIGHT
 from sknn._tabular import reading, recipe
 from sknn._tabular.encoding import encode
 from sknn._tabular.folds import Fold, Trained, make_folds, train_fold
@@ -152,19 +153,23 @@ class BaseTabular(BaseEstimator):
                 "Sample weights must contain at least one non-zero number."
             )
         weights = weights / weights.max()
+        weights[weights < LIGHTEST_WEIGHT] = 0
         weights /= weights[weights > 0].mean()
         y, task = self._make_task(y, weights)
         if groups is not None:
             groups = check_array(
                 groups, dtype=None, ensure_2d=False, input_name="groups"
             )
+            groups = column_or_1d(groups)
             check_consistent_length(y, groups)
         generator = check_random_state(self.random_state)
         folds = make_folds(
             self.cv, self.n_repeats, (X, y, groups), task.strata, weights, generator
         )
-        self._schema = reading.learn_schema(X)
-        table = reading.read(X, self._schema)
+        self._schema = reading.learn_schema(X, weights > 0)
+        self._reader = reading.Reader(self._schema)
+        # Only rows of no weight can hold a cell that does not suit the schema.
+        table = self._reader.read(X, is_lenient=True)
 
         def train(number: int) -> Trained:
             trained = train_fold(
@@ -235,7 +240,7 @@ class BaseTabular(BaseEstimator):
         self._validate_params()
         X = reading.as_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
-        table = reading.read(X, self._schema)
+        table = self._reader.read(X)
 
         def average(start: int) -> Any:
             block = table.take(slice(start, start + BLOCK_ROWS))
@@ -253,7 +258,9 @@ class BaseTabular(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_format_version": FORMAT_VERSION}
+        fields = self.__dict__ | {"_format_version": FORMAT_VERSION}
+        fields.pop("_reader", None)
+        return fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         fields = dict(fields)
@@ -263,6 +270,8 @@ class BaseTabular(BaseEstimator):
                 f"{FORMAT_VERSION}. Upgrade sknn to open it."
             )
         self.__dict__.update(fields)
+        if "_schema" in fields:
+            self._reader = reading.Reader(fields["_schema"])
 
 
 def _report(number: int, n_folds: int, errors: list[float]) -> None:

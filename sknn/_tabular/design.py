@@ -13,6 +13,9 @@ from sknn._tabular.recipe import SMOOTH, Stage
 ALL_BINS = 128
 # A text column's commonest levels get an input each. The rest rely on target means.
 MOST_HOT_LEVELS, FEWEST_HOT_ROWS = 32, 3
+# Means hide how a level changes other columns' effects. So all columns share this many
+# more inputs, for levels with enough rows, and enough of a share, to show that.
+MORE_HOT_LEVELS, MORE_HOT_ROWS, MORE_HOT_SHARE = 256, 10, 1 / 400
 # A cell's mean is shrunk as if it had this many more rows at the overall mean.
 PRIOR_ROWS = 5.0
 INNER_FOLDS = 5
@@ -55,10 +58,7 @@ class Designer:
         self._inner_folds = order % INNER_FOLDS
         scales = [column.centre_and_spread() for column in self._columns]
         centre, spread = np.reshape(scales, (-1, 2)).T
-        hot = [
-            np.flatnonzero(counts[: MOST_HOT_LEVELS + 1] >= FEWEST_HOT_ROWS)
-            for counts in self._counts
-        ]
+        hot = _hot_codes(self._counts, len(weights))
         self._common: Encoding = {
             "centre": centre.copy(),
             "spread": spread.copy(),
@@ -188,6 +188,21 @@ class Designer:
         )
         gain = 1 / max(float(values.std()), 1e-6)
         return Lookup(stored | {"table": table}, in_training, owner, gain)
+
+
+def _hot_codes(all_counts: list[np.ndarray], n_rows: int) -> list[np.ndarray]:
+    """Return each text column's levels that get an input of their own."""
+    first = MOST_HOT_LEVELS + 1
+    further = np.concatenate([[], *(counts[first:] for counts in all_counts)])
+    fewest = max(MORE_HOT_ROWS, MORE_HOT_SHARE * n_rows)
+    if len(further) > MORE_HOT_LEVELS:
+        fewest = max(fewest, np.sort(further)[-MORE_HOT_LEVELS - 1] + 1)
+    return [
+        np.flatnonzero(
+            counts >= np.where(np.arange(len(counts)) < first, FEWEST_HOT_ROWS, fewest)
+        )
+        for counts in all_counts
+    ]
 
 
 def _owners_of(parts: list[np.ndarray]) -> np.ndarray:

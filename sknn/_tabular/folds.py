@@ -14,8 +14,8 @@ from sknn._tabular.insides import importance
 from sknn._tabular.reading import Table
 from sknn._tabular.tasks import Task, unexplained
 
-# Bins and target means follow this many outputs or classes at most.
-GUIDING_TARGETS = 8
+# Bins and target means follow this many outputs or classes, or mixtures of more.
+GUIDING_TARGETS = 12
 SEEDS = 2**31 - 1
 
 
@@ -46,6 +46,8 @@ def make_folds(
     counts, folds = weights > 0, []
     if not isinstance(cv, Integral):
         cv = list(check_cv(cv).split(*data))
+        if not cv:
+            raise ValueError("cv gave no splits. A generator serves for one fit only.")
     for _ in range(n_repeats):
         splits = cv
         if isinstance(cv, Integral):
@@ -86,6 +88,16 @@ def _own_splits(
     return [(rows[numbers != fold], rows[numbers == fold]) for fold in range(n_folds)]
 
 
+def _guides(targets: np.ndarray, generator: np.random.RandomState) -> np.ndarray:
+    """Return what to multiply targets by, for a few that still tell all apart."""
+    n_targets = targets.shape[1]
+    if n_targets <= GUIDING_TARGETS:
+        order = np.argsort(-targets.var(axis=0), kind="stable")
+        return np.eye(n_targets, dtype=targets.dtype)[:, order]
+    mixtures, _ = np.linalg.qr(generator.standard_normal((n_targets, GUIDING_TARGETS)))
+    return mixtures.astype(targets.dtype)
+
+
 def train_fold(
     fold: Fold,
     table: Table,
@@ -97,11 +109,11 @@ def train_fold(
     training = task.targets[fold.training], weights[fold.training]
     held_out = task.targets[fold.held_out], weights[fold.held_out]
     matrix, held_table = task.as_matrix(training[0]), table.take(fold.held_out)
-    guides = np.argsort(-matrix.var(axis=0), kind="stable")[:GUIDING_TARGETS]
     generator = np.random.RandomState(fold.seed)
+    guides = _guides(matrix, generator)
     designer = Designer(
         table.take(fold.training),
-        matrix[:, guides],
+        matrix @ guides,
         training[1],
         generator.randint(SEEDS),
     )
@@ -122,7 +134,7 @@ def train_fold(
         errors.append(unexplained(task.as_matrix(held_out[0]), expected, held_out[1]))
         if residuals is None:
             fitted = task.expected(task.outputs(network, inputs))
-            residuals = (matrix - fitted)[:, guides]
+            residuals = (matrix - fitted) @ guides
         if name != recipe.STAGE_NAMES[-1]:
             reliance = importance(network, inputs, owners, designer.n_columns, seed)
         del inputs, held_inputs  # or two stages' inputs would be held at once

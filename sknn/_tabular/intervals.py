@@ -11,9 +11,17 @@ ROWS_PER_KNOT, MOST_KNOTS = 60, 12
 # Held-out rows chose the epochs and the blend, so their residuals are too small by up
 # to this over the root of their number. Narrowing applies only beyond that.
 OPTIMISM = 3.0
+# On a target value as common as this, such as 0, the residual is just the prediction's
+# distance from it. Its score is then the same for a fold and for the ensemble.
+COMMON_SHARE = 0.2
 TINY = np.finfo(float).tiny
 
 Calibration = dict[str, np.ndarray]
+
+
+def effective_rows(weights: np.ndarray) -> float:
+    """Return how many rows of equal weight would give as steady a mean (Kish)."""
+    return float(weights.sum() ** 2 / np.sum(weights**2))
 
 
 def scatter(
@@ -36,7 +44,7 @@ def scatter(
 
 
 def narrowing(
-    scatters: np.ndarray, sizes: np.ndarray, shares: np.ndarray, n_rows: int
+    scatters: np.ndarray, sizes: np.ndarray, shares: np.ndarray, n_rows: float
 ) -> np.ndarray:
     """Return each target's ratio of the ensemble's errors to one fold's, of `sizes`.
 
@@ -53,7 +61,8 @@ def calibrate(
 ) -> Calibration:
     """Describe one target's residuals, as if they were `factor` times as large."""
     sizes = abs(y - predicted)
-    n_knots = min(max(len(y) // ROWS_PER_KNOT, 1), MOST_KNOTS)
+    n_rows = effective_rows(weights)
+    n_knots = min(max(int(n_rows / ROWS_PER_KNOT), 1), MOST_KNOTS)
     groups = np.array_split(predicted.argsort(kind="stable"), n_knots)
     knots, usual = (
         np.array([np.average(values[rows], weights=weights[rows]) for rows in groups])
@@ -61,10 +70,12 @@ def calibrate(
     )
     # Keeps a stretch without errors from dividing by 0.
     usual += 0.05 * usual.mean() or TINY
-    scores = factor * sizes / np.interp(predicted, knots, usual)
+    _, values = np.unique(y, return_inverse=True)
+    is_common = np.bincount(values, weights)[values] > COMMON_SHARE * weights.sum()
+    scores = np.where(is_common, 1, factor) * sizes / np.interp(predicted, knots, usual)
     order = scores.argsort(kind="stable")
     # A new row is one more draw, so it counts in the total.
-    shares = weights[order].cumsum() / (weights.sum() + weights.mean())
+    shares = weights[order].cumsum() / (weights.sum() * (1 + 1 / n_rows))
     return {"knots": knots, "usual": usual, "scores": scores[order], "shares": shares}
 
 

@@ -72,9 +72,8 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         )
         sizes = np.average(abs(y - predicted), axis=0, weights=weights)
         shares = np.array([fold["share"] for fold in self._folds])
-        factors = intervals.narrowing(
-            self._scatter(found), sizes, shares, len(np.unique(found.rows))
-        )
+        n_rows = intervals.effective_rows(found.weights[np.unique(found.rows)])
+        factors = intervals.narrowing(self._scatter(found), sizes, shares, n_rows)
         self._calibrations = [
             intervals.calibrate(predicted[:, target], y[:, target], weights, factor)
             for target, factor in enumerate(factors)
