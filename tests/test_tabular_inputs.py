@@ -91,6 +91,10 @@ def test_numeric_dtypes_agree(dtype):
     assert_array_equal(quick().fit(X.astype(dtype), X[0]).predict(X), expected)
 
 
+def test_a_column_may_be_named_like_a_method_of_lazy_frames():
+    assert_array_equal(read(pd.DataFrame({"collect": [1, 2]})).numbers, [[1], [2]])
+
+
 def test_masked_cells_are_gaps():
     X = np.ma.masked_equal([[1, 2], [3, -9]], -9)
     assert_array_equal(read(X).numbers, [[1, 2], [3, np.nan]])

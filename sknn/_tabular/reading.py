@@ -34,7 +34,8 @@ class Table(NamedTuple):
 
 def as_table(X: Any) -> Any:
     """Return a frame as it is, and anything else as a two-dimensional array."""
-    if hasattr(X, "collect"):
+    # Ask the class, as pandas makes an attribute of each column.
+    if hasattr(type(X), "collect"):
         raise TypeError("X is a lazy frame. Call its collect() first.")
     if hasattr(X, "columns") and hasattr(X, "dtypes"):
         if 0 in X.shape:
