@@ -182,9 +182,13 @@ def _first_bad_column(X: Any) -> int | None:
     return None
 
 
-def all_finite(values: np.ndarray) -> bool:
+def all_true(flags: np.ndarray) -> bool:
     # A few times quicker than `all` on a few values.
-    return 0 not in np.isfinite(values).tobytes()
+    return bool(np.count_nonzero(flags) == flags.size)
+
+
+def all_finite(values: np.ndarray) -> bool:
+    return all_true(np.isfinite(values))
 
 
 def check_finite(array: Any, name: str, original: Any = None) -> None:

@@ -69,12 +69,15 @@ class Centred(NamedTuple):
     x_offset: np.ndarray | None
     y_offset: np.ndarray | None
 
+    def far_columns(self) -> np.ndarray:
+        return np.flatnonzero(0 if self.x_offset is None else self.x_offset)
+
     def intercepts(self) -> list[np.ndarray]:
         """Return the intercepts that go with the offsets and the present weights."""
         weights = self.weights
         biases = [weights.intercept(index) for index in range(len(weights.coefs))]
         if self.x_offset is not None:
-            far = np.flatnonzero(self.x_offset)
+            far = self.far_columns()
             biases[0] += times(self.x_offset[far], weights.coefs[0][far])
         if self.y_offset is not None:
             biases[-1] -= self.y_offset
@@ -159,12 +162,11 @@ class Server:
                 network, plain(model.n_threads)
             )
             self._setup, self._n_features = setup, network.sizes[0]
-        self._centred = centred(model, weights)
-        self._intercepts = (
-            self._centred.intercepts() if weights.precise else weights.intercepts
-        )
-        x_offset, self._contents = self._centred.x_offset, []
-        self._far_columns = np.flatnonzero(0 if x_offset is None else x_offset)
+        self._centred, self._intercepts = centred(model, weights), weights.intercepts
+        if weights.precise:
+            # `_follow_edits` fills these before their first use.
+            self._intercepts = list(map(np.empty_like, weights.intercepts))
+            self._far_columns, self._contents = self._centred.far_columns(), []
         self._predictor.bind(weights.coefs, self._intercepts)
         # A converted copy would not follow edits, so it serves for one call only.
         arrays = *weights.coefs, *weights.intercepts

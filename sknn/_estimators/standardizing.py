@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknn._backends.cpu import host
+from sknn._estimators.inputs import all_true
 from sknn._estimators.scaling import Scaling
 from sknn._formulas.columns import Profile, Tally
 
@@ -85,7 +86,7 @@ class Statistics(NamedTuple):
                 x_offset, x_scale = table[_ROW.offset], self._input_scales(table)
         if self.y_table is not None:
             table = self.y_table[:, : self.n_outputs]
-            if always or not _all(table[_ROW.scaled_as_target]):
+            if always or not all_true(table[_ROW.scaled_as_target]):
                 mean = table[_ROW.mean]
                 if is_count:
                     y_scale = np.where(mean > 0, mean, 1)
@@ -131,16 +132,11 @@ class Statistics(NamedTuple):
         return cls(n_features, n_outputs, n_rows, total, x_table, y_table)
 
 
-def _all(flags: np.ndarray) -> bool:
-    # A few times quicker than `all` on a few values.
-    return bool(np.count_nonzero(flags) == len(flags))
-
-
 def _looks_scaled(table: np.ndarray) -> bool:
     """Whether X bears the signature of one of the usual scalers or encoders."""
-    if _all(table[_ROW.scaled]):
+    if all_true(table[_ROW.scaled]):
         return True
-    if _all(table[_ROW.pixel_like]) and table[_ROW.span].max() >= 0.5:
+    if all_true(table[_ROW.pixel_like]) and table[_ROW.span].max() >= 0.5:
         return True
     # Rows of unit length, as from TF-IDF, to which several columns contribute.
     mean_squares = table[_ROW.mean_square]
