@@ -14,7 +14,10 @@ from benchmarks.worker import ROOT, run_pinned
 from benchmarks.workloads import MEDIUM, WORKLOADS, error, make_data
 
 STAGES = ["tests", "sanitizer", "race", "crossover"]
-KERNEL_TESTS = ["tests/test_backends.py", "tests/cuda/test_launches.py"]
+KERNEL_TESTS = [
+    "tests/backends/test_backends.py",
+    "tests/backends/cuda/test_launches.py",
+]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--device=cuda", *KERNEL_TESTS]
 # Numba probes the driver with calls that may fail, and raises for those that matter.
 SANITIZER = ["compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no"]
@@ -211,7 +214,7 @@ def main():
         parser.error("the race needs CUDA builds of torch and jax, and optax")
 
     if "tests" in stages:
-        check(*PYTEST, "tests/cuda/test_cuda_estimators.py")
+        check(*PYTEST, "tests/backends/cuda/test_cuda_estimators.py")
     if "sanitizer" in stages:
         check(*SANITIZER, "--tool=memcheck", *PYTEST)
         # racecheck records every access to shared memory, so keep to small cases.

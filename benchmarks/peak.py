@@ -5,12 +5,12 @@ from timeit import repeat
 
 import numpy as np
 
-from sknn._backends.cpu.buffers import address, aligned_zeros
-from sknn._backends.cpu.jit import kernel
 from sknn._backends.cpu.kernels import dense
 from sknn._backends.cpu.records import Block, Layer
-from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS, lanes_of
-from sknn._backends.cpu.simd.vectors import add_product, load, store
+from sknn._compiler.jit import kernel
+from sknn._compiler.memory import address, aligned_zeros
+from sknn._compiler.simd.target import TILE_ROWS, TILE_VECTORS, lanes_of
+from sknn._compiler.simd.vectors import add_product, load, store
 
 TURNS, CHAINS = 500_000, 12
 

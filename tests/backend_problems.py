@@ -43,7 +43,7 @@ class Problem:
     ):
         self.rng = rng = np.random.default_rng(0)
         self.dtype = np.dtype(dtype)
-        self.network = Network(sizes, activation, self.dtype)
+        self.network = Network.dense(sizes, activation, self.dtype)
         self.plan = Plan(self.network, loss, optimizer, batch_size, **options)
         self.settings = SETTINGS[optimizer]
         if self.plan.dropout:  # The seed's top bit catches signed arithmetic.
@@ -82,7 +82,9 @@ class Problem:
         return reference.train(self.plan, state, *data, order, self.settings, step)
 
     def expected_outputs(self):
-        return reference.forward(*self.network[:2], self.state[0], self.X)[0]
+        return reference.forward(
+            *reference.form_of(self.network), self.state[0], self.X
+        )[0]
 
     def bound_predictor(self, backend, n_threads=None):
         """Return a predictor whose weights are views of `state`."""

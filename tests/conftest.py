@@ -12,7 +12,9 @@ pytest.register_assert_rewrite("backend_problems")
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 # These need Numba's real CUDA target, or start the simulator themselves.
 OUTSIDE_SIMULATOR = ["compiling", "cuda_errors", "simulator"]
-collect_ignore = [f"cuda/test_{name}.py" for name in OUTSIDE_SIMULATOR if SIMULATED]
+collect_ignore = [
+    f"backends/cuda/test_{name}.py" for name in OUTSIDE_SIMULATOR if SIMULATED
+]
 
 
 def pytest_addoption(parser):

@@ -98,12 +98,17 @@ def weight_flags(sizes):
     return np.concatenate([np.repeat([0, 1], [b, a * b]) for a, b in pairwise(sizes)])
 
 
+def form_of(network):
+    return network.sizes, [layer.activation for layer in network.layers[:-1]]
+
+
 def forward(sizes, activation, parameters, X, masks=None):
     """Return the outputs before the link, each layer's input, and the hidden slopes."""
-    function, derivative = ACTIVATIONS[activation]
     *hidden, (last_bias, last_weights) = layers_of(sizes, parameters.astype(float))
     values, slopes = [X], []
     for layer, (bias, weights) in enumerate(hidden):
+        name = activation if isinstance(activation, str) else activation[layer]
+        function, derivative = ACTIVATIONS[name]
         u = values[-1] @ weights + bias
         mask = masks[layer] if masks else 1
         values.append(function(u) * mask)
@@ -157,7 +162,7 @@ def train(plan, state, X, y, weights, loss_setting, order, settings, step):
 
     `plan` and `settings` are any objects with the fields that are read here.
     """
-    sizes, activation = plan.network.sizes, plan.network.activation
+    sizes, activation = form_of(plan.network)
     state, y, is_weight = state.astype(float), y.astype(float), weight_flags(sizes)
     weights = np.ones(len(X)) if weights is None else weights
     history = []

@@ -3,9 +3,11 @@
 Backends trust their arguments: the estimators have checked every shape and index.
 """
 
+import math
 from collections.abc import Sequence
-from itertools import pairwise
-from operator import mul
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import starmap
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,24 +18,54 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 """The dtypes that a network may have."""
 
 
-class Network(NamedTuple):
-    sizes: tuple[int, ...]
-    """Inputs, each hidden layer's units, outputs."""
+class Dense(NamedTuple):
+    """A layer that maps rows H to `activation(H @ W + b)`."""
+
+    n_inputs: int
+    n_units: int
     activation: str
-    dtype: np.dtype
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """Of its parameters: the bias, and then a row of weights for each input."""
+        return 1 + self.n_inputs, self.n_units
+
+
+@dataclass(frozen=True)
+class Network:
+    """The form of a network, without its parameters."""
+
+    layers: tuple[Dense, ...]
+    """The last one's activation is "identity", as the link belongs to the head."""
+    dtype: np.dtype
+
+    @classmethod
+    def dense(
+        cls, sizes: Sequence[int], activation: str | Sequence[str], dtype: Any
+    ) -> "Network":
+        """Chain dense layers, given one activation for all hidden ones or for each."""
+        if isinstance(activation, str):
+            activation = [activation] * (len(sizes) - 2)
+        layers = zip(sizes[:-1], sizes[1:], (*activation, "identity"), strict=True)
+        return cls(tuple(starmap(Dense, layers)), np.dtype(dtype))
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """Inputs, each hidden layer's units, outputs."""
+        return self.layers[0].n_inputs, *(layer.n_units for layer in self.layers)
+
+    @cached_property
     def n_parameters(self) -> int:
-        return sum(map(mul, self.sizes, self.sizes[1:])) + sum(self.sizes[1:])
+        return sum(math.prod(layer.shape) for layer in self.layers)
 
     def split(self, flat: np.ndarray) -> list[np.ndarray]:
-        """View flat parameters as a (1 + inputs, units) matrix a layer, bias first."""
-        layers, start = [], 0
-        for inputs, units in pairwise(self.sizes):
-            stop = start + (inputs + 1) * units
-            layers.append(flat[start:stop].reshape(-1, units))
-            start = stop
-        return layers
+        """View flat parameters as a matrix for each layer."""
+        matrices, start = [], 0
+        for layer in self.layers:
+            rows, columns = layer.shape
+            matrices.append(flat[start : start + rows * columns].reshape(rows, columns))
+            start += rows * columns
+        return matrices
 
     def coefs_and_intercepts(self, flat: np.ndarray) -> tuple[list, list]:
         """View flat parameters as scikit-learn's two lists."""

@@ -77,7 +77,7 @@ class Call:
         weights, dtype = None, X.dtype if X.dtype.kind == "f" else np.float64
         if "coefs_" in model.__dict__:
             weights, dtype = resuming.resumable_weights(model, sizes, problem.loss)
-        network = Network(sizes, model.activation, np.dtype(model.dtype or dtype))
+        network = Network.dense(sizes, model.activation, np.dtype(model.dtype or dtype))
         parameters.refuse_if_too_large(network, self.options.solver)
         return network, weights
 

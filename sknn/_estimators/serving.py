@@ -51,7 +51,7 @@ def checked_weights(model: Any) -> tuple[Weights, Network]:
     weights = Weights(
         coefs, intercepts, precise if len(precise or ()) == len(coefs) else None
     )
-    return weights, Network(tuple(sizes), model.activation, dtype)
+    return weights, Network.dense(tuple(sizes), model.activation, dtype)
 
 
 def _plain(array: np.ndarray, dtype: np.dtype) -> np.ndarray:

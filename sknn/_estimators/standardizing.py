@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sknn._backends.cpu import host
 from sknn._estimators.inputs import all_true
 from sknn._estimators.scaling import Scaling
 from sknn._formulas.columns import Profile, Tally
+from sknn._host import surveys as host
 
 # Below this mean weight, the penalty would swamp the data.
 SMALLEST_MEAN_WEIGHT = 0.1

@@ -1,7 +1,7 @@
 """The mathematics, written once as elementwise NumPy expressions.
 
 A formula has no loops and no branches on its operands. It runs as it stands on
-arrays, and the backends trace it into SIMD or GPU code (`_backends.tracing` lists
+arrays, and the backends trace it into SIMD or GPU code (`_compiler.tracing` lists
 the operations that it may use). Python numbers take the operands' precision.
 """
 

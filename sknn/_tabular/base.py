@@ -10,10 +10,10 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from sknn._backends.cpu.cores import serial_blas
 from sknn._estimators.inputs import check_weights
 from sknn._estimators.parameters import CONSTRAINTS
 from sknn._estimators.problem import LIGHTEST_WEIGHT
+from sknn._host.cores import serial_blas
 from sknn._tabular import reading, recipe
 from sknn._tabular.encoding import encode
 from sknn._tabular.folds import Fold, Trained, make_folds, train_fold

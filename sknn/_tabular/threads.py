@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from sknn._backends.cpu.cores import available_threads
+from sknn._host.cores import available_threads
 
 Result = TypeVar("Result")
 

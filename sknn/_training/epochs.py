@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from sknn._backends.cpu.host import shuffle_in_place
 from sknn._formulas.optimizers import Settings
+from sknn._host.shuffles import shuffle_in_place
 from sknn._training.divergence import Alarm, divergence_error
 from sknn._training.run import Run
 from sknn._training.validation import Validation, Verdict

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.optimize import minimize
 
-from sknn._backends.cpu.cores import serial_blas
 from sknn._formulas.optimizers import Settings
+from sknn._host.cores import serial_blas
 from sknn._training.divergence import divergence_error
 from sknn._training.run import Run
 

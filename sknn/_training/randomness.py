@@ -13,8 +13,10 @@ def draw_parameters(
     network: Network, generator: np.random.RandomState, out: np.ndarray
 ) -> None:
     """Draw uniform weights after Glorot and Bengio (2010), into a flat array."""
-    factor = ACTIVATIONS[network.activation].glorot_factor
-    for layer in network.split(out):
+    for index, layer in enumerate(network.split(out)):
+        # The output layer follows the last hidden one, as in scikit-learn.
+        hidden = network.layers[max(min(index, len(network.layers) - 2), 0)]
+        factor = ACTIVATIONS[hidden.activation].glorot_factor
         weights, bias = layer[1:], layer[0]
         bound = math.sqrt(factor / sum(weights.shape))
         for part in (weights, bias):

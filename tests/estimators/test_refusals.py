@@ -15,8 +15,8 @@ from samples import (
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from sknn._backends.cpu import host
-from sknn._backends.cpu.jit import Kernel
+from sknn._compiler.jit import Kernel
+from sknn._host import surveys as host
 
 X, y = raw_data(n_rows=40)
 LABELS = np.arange(40) % 3

@@ -17,6 +17,8 @@ from samples import (
 from scipy.stats import median_abs_deviation
 from sklearn.exceptions import ConvergenceWarning
 
+from sknn._backends.interface import Network
+
 
 def initial_weights(sizes, activation, generator):
     parts = []
@@ -32,7 +34,7 @@ def train_in_numpy(model, X, y):
     """Return the weights and the losses that the regressor's parameters ask for."""
     y, generator = y.reshape(len(y), -1), np.random.RandomState(model.random_state)
     sizes = X.shape[1], *model.hidden_layer_sizes, y.shape[1]
-    network = SimpleNamespace(sizes=sizes, activation=model.activation)
+    network = Network.dense(sizes, model.activation, float)
     is_adam = model.solver == "adam"
     plan = SimpleNamespace(
         network=network,

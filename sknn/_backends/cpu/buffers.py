@@ -1,41 +1,16 @@
-"""Aligned memory for kernels, and the padded form of a trainer's state."""
+"""The padded form of a trainer's state."""
 
-from ctypes import c_size_t
 from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
-from sknn._backends.cpu.layout import round_up
 from sknn._backends.cpu.records import SLOT_DOUBLES, Layer, Slots
-from sknn._backends.cpu.simd.target import CACHE_LINE, VECTOR_BYTES, lanes_of
 from sknn._backends.interface import Network
+from sknn._compiler.memory import address, aligned_zeros, padded, round_up, stride_for
+from sknn._compiler.simd.target import CACHE_LINE, VECTOR_BYTES
 
 PAGE = 4096
 MAX_GRANULES = 128
-_word_at, _HEADER_BYTES = c_size_t.from_address, object.__basicsize__
-
-
-def address(array: np.ndarray) -> int:
-    """`array.ctypes.data`, ten times faster: in NumPy's ABI it follows the header."""
-    return _word_at(id(array) + _HEADER_BYTES).value
-
-
-def aligned_zeros(size: int, dtype: np.dtype) -> np.ndarray:
-    spare = CACHE_LINE // dtype.itemsize
-    memory = np.zeros(size + spare, dtype)
-    start = -address(memory) % CACHE_LINE // dtype.itemsize
-    return memory[start : start + size]
-
-
-def padded(count: int, dtype: np.dtype) -> int:
-    return round_up(count, lanes_of(dtype))
-
-
-def stride_for(width: int, dtype: np.dtype) -> int:
-    """Avoid strides that would put a column into a few sets of the cache."""
-    if width * dtype.itemsize % (8 * CACHE_LINE) == 0:
-        return width + CACHE_LINE // dtype.itemsize
-    return width
 
 
 def ends_in_single_unit(network: Network, sparse: bool) -> bool:

@@ -15,9 +15,10 @@ import os
 from itertools import pairwise
 from typing import NamedTuple
 
-from sknn._backends.cpu.simd.target import lanes_of
-from sknn._backends.cpu.simd.vectors import INTERLEAVE
 from sknn._backends.interface import Network, Plan
+from sknn._compiler.memory import round_up
+from sknn._compiler.simd.target import lanes_of
+from sknn._compiler.simd.vectors import INTERLEAVE
 
 MAX_THREADS = min(os.cpu_count() or 1, 64)
 # A hand-off and the cache misses that follow it take about 1 µs. A share of 4 µs pays.
@@ -44,10 +45,6 @@ class Layout(NamedTuple):
 
     def threads_for(self, n_rows: int) -> int:
         return min(self.n_threads, int(n_rows * self.row_cycles / SHARE_CYCLES) or 1)
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
 
 
 def row_quantum(network: Network) -> int:

@@ -6,14 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from sknn._backends.cpu.buffers import (
-    address,
-    aligned_zeros,
-    ends_in_single_unit,
-    padded,
-    stride_for,
-)
-from sknn._backends.cpu.jit import Kernel
+from sknn._backends.cpu.buffers import ends_in_single_unit
 from sknn._backends.cpu.kernels import driver
 from sknn._backends.cpu.kernels.product import SCRATCH_VECTORS
 from sknn._backends.cpu.layout import (
@@ -21,16 +14,17 @@ from sknn._backends.cpu.layout import (
     SPARSE_ROW_VALUES,
     Layout,
     gap_rows,
-    round_up,
     row_quantum,
 )
 from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
 from sknn._backends.cpu.records import Head, Job, Layer, Source, Stage
-from sknn._backends.cpu.simd.pointers import Struct
-from sknn._backends.cpu.simd.target import CACHE_LINE, lanes_of
-from sknn._backends.cpu.simd.vectors import INTERLEAVE
 from sknn._backends.cpu.team import Team
 from sknn._backends.interface import Inputs, Network
+from sknn._compiler.jit import Kernel
+from sknn._compiler.memory import address, aligned_zeros, padded, round_up, stride_for
+from sknn._compiler.simd.pointers import Struct
+from sknn._compiler.simd.target import CACHE_LINE, lanes_of
+from sknn._compiler.simd.vectors import INTERLEAVE
 
 _NO_STAGES = Stage()
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sknn._backends.cpu import programs
-from sknn._backends.cpu.buffers import address
 from sknn._backends.cpu.layout import forward_layout, look_ahead
 from sknn._backends.cpu.passes import Pass
 from sknn._backends.cpu.records import Head, Layer
 from sknn._backends.cpu.team import START_UP_CYCLES, Team
 from sknn._backends.interface import Inputs, Network
+from sknn._compiler.memory import address
 
 
 class ForwardPass(Pass):

@@ -10,13 +10,14 @@ from sknn._formulas.losses import LOSSES
 
 def _fused_activation(run: Pass, layer: Layer) -> str | None:
     """Name the activation that a hidden layer's product applies itself, if any."""
-    name, is_dense = run.network.activation, layer.index > 0 or not run.is_sparse
+    name = run.network.layers[layer.index].activation
+    is_dense = layer.index > 0 or not run.is_sparse
     return name if ACTIVATIONS[name].piecewise_linear and is_dense else None
 
 
-def _slope_source(run: Pass) -> str:
+def _slope_source(run: Pass, layer: Layer) -> str:
     """Name the activation if its slopes follow from its values, or else `STORED`."""
-    name = run.network.activation
+    name = run.network.layers[layer.index].activation
     return name if ACTIVATIONS[name].slope_of_value else dense.STORED
 
 
@@ -36,11 +37,11 @@ def forward(run: Pass, source_dtype: str, dropout: bool = False) -> list[Stage]:
         else:
             stages.append(run.stage(dense.forward, layer, fused or "identity"))
         if not fused:
-            stores = run.is_training and _slope_source(run) == dense.STORED
-            variant = run.network.activation, stores
+            stores = run.is_training and _slope_source(run, layer) == dense.STORED
+            variant = run.network.layers[layer.index].activation, stores
             stages.append(run.stage(activation.activate, layer, *variant))
         if dropout and is_hidden:
-            stages.append(run.stage(activation.drop, layer, _slope_source(run)))
+            stages.append(run.stage(activation.drop, layer, _slope_source(run, layer)))
     return stages
 
 
@@ -80,7 +81,7 @@ def losses(run: Pass, name: str) -> list[Stage]:
 def _prepare_input_deltas(run: Pass, layer: Layer, dropout: bool) -> str:
     """Give a layer somewhere to write them, and name what makes their slopes."""
     below = run.layers[layer.index - 1]
-    source = dense.STORED if dropout else _slope_source(run)
+    source = dense.STORED if dropout else _slope_source(run, below)
     below.slopes = run.buffer(below.stride) if source == dense.STORED else below.outputs
     # Once its gradient is taken, a layer's inputs can make way for their deltas,
     # which halves what the cache holds. Partial sums must not overwrite slopes.

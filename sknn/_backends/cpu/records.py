@@ -2,13 +2,12 @@
 
 from typing import Annotated, Any
 
-from sknn._backends.cpu.simd.pointers import (
+from sknn._compiler.simd.pointers import (
     Doubles,
     Ints,
     Longs,
     Reals,
     Struct,
-    Words,
     struct,
 )
 from sknn._formulas.optimizers import Settings
@@ -211,32 +210,3 @@ class Block(Struct):
     n_parts: int
     member: int
     """Whose share this is."""
-
-
-@struct
-class Survey(Struct):
-    """Data to take column statistics of, and the table that receives them."""
-
-    table: Doubles
-    table_stride: int
-    n_columns: int
-    total_weight: float
-    weights: Doubles
-    first_row: int
-    stop_row: int
-    values: int
-    row_stride: int
-    column_stride: int
-    indptr: Longs
-    indices: Ints
-    stored: Reals
-    added_weight: float
-    """The weight of all the rows of a sparse matrix."""
-
-
-@struct
-class Shuffle(Struct):
-    stream: Words
-    """The generator's 624 words, and then how many of them are used up."""
-    order: Longs
-    n_rows: int

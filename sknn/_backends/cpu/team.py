@@ -7,9 +7,9 @@ from contextlib import suppress
 from threading import Thread
 from weakref import WeakSet
 
-from sknn._backends.cpu.cores import available_threads
 from sknn._backends.cpu.kernels import handoff
 from sknn._backends.cpu.records import MAILBOX_SPACING, Job, Mailbox
+from sknn._host.cores import available_threads
 
 if sys.platform == "win32":
     _give_way = ctypes.windll.kernel32.SwitchToThread

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sknn._backends.cpu import programs
-from sknn._backends.cpu.buffers import Parameters, address, padded
+from sknn._backends.cpu.buffers import Parameters
 from sknn._backends.cpu.kernels import shards
 from sknn._backends.cpu.kernels.update import update
 from sknn._backends.cpu.layout import look_ahead, training_layout
@@ -12,6 +12,7 @@ from sknn._backends.cpu.predictor import ForwardPass
 from sknn._backends.cpu.records import SLOT_DOUBLES
 from sknn._backends.cpu.team import Team
 from sknn._backends.interface import Dataset, Epoch, Inputs, Plan
+from sknn._compiler.memory import address, padded
 from sknn._formulas.optimizers import OPTIMIZERS, Settings
 
 

@@ -12,7 +12,7 @@ from numba.cuda import types
 from numba.cuda.extending import intrinsic
 
 from sknn._backends.cuda.device import SIMULATED
-from sknn._backends.tracing import Traced, trace
+from sknn._compiler.tracing import Traced, trace
 from sknn._formulas import Operand, dropout
 from sknn._formulas.activations import ACTIVATIONS
 from sknn._formulas.losses import LOSSES

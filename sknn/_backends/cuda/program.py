@@ -120,13 +120,17 @@ class Program:
 
     def _prediction(self) -> list[np.ndarray]:
         *hidden, last = range(len(self.values))
-        phases = [self._forward(n, VALUE, self.network.activation) for n in hidden]
+        phases = [
+            self._forward(n, VALUE, self.network.layers[n].activation) for n in hidden
+        ]
         return [*phases, self._forward(last, VALUE, "identity")]
 
     def _training(self, loss: str, optimizer: str) -> list[np.ndarray]:
         *hidden, last = layers = range(len(self.values))
-        activation = self.network.activation
-        phases = [self._forward(n, VALUE_AND_SLOPE, activation) for n in hidden]
+        phases = [
+            self._forward(n, VALUE_AND_SLOPE, self.network.layers[n].activation)
+            for n in hidden
+        ]
         if loss == "log_loss":
             phases += [self._forward(last, VALUE, "identity"), self._softmax(last)]
         else:

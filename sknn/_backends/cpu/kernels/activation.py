@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from sknn._backends.cpu.jit import Kernel
 from sknn._backends.cpu.kernels.dense import STORED, times_slope
 from sknn._backends.cpu.records import Block, Job, Layer
-from sknn._backends.cpu.simd.pointers import address_of
-from sknn._backends.cpu.simd.vectors import (
+from sknn._compiler.jit import Kernel
+from sknn._compiler.simd.pointers import address_of
+from sknn._compiler.simd.vectors import (
     INTERLEAVE,
     broadcast,
     lane_numbers,

@@ -1,9 +1,9 @@
 """Index arithmetic that several stages share."""
 
-from sknn._backends.cpu.jit import inline
 from sknn._backends.cpu.records import Block, Job, Layer
-from sknn._backends.cpu.simd.integers import ceil_divide, smaller
-from sknn._backends.cpu.simd.pointers import address_of
+from sknn._compiler.jit import inline
+from sknn._compiler.simd.integers import ceil_divide, smaller
+from sknn._compiler.simd.pointers import address_of
 
 
 @inline

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sknn._backends.cpu.jit import Kernel, inline
 from sknn._backends.cpu.kernels.common import own_parameter_rows
 from sknn._backends.cpu.kernels.product import SCRATCH_VECTORS, make_product
 from sknn._backends.cpu.records import Block, Job, Layer
-from sknn._backends.cpu.simd.integers import smaller
-from sknn._backends.cpu.simd.pointers import Reals
-from sknn._backends.cpu.simd.vectors import lanes
+from sknn._compiler.jit import Kernel, inline
+from sknn._compiler.simd.integers import smaller
+from sknn._compiler.simd.pointers import Reals
+from sknn._compiler.simd.vectors import lanes
 from sknn._formulas import Operand
 from sknn._formulas.activations import ACTIVATIONS
 

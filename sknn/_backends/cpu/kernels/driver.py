@@ -1,10 +1,10 @@
 """The compiled loop over batches, and the walk of one thread through its share."""
 
-from sknn._backends.cpu.jit import inline, kernel
 from sknn._backends.cpu.kernels.common import data_row
 from sknn._backends.cpu.records import Block, Job, Program
-from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
-from sknn._backends.cpu.simd.pointers import address_of, call, stack_struct
+from sknn._compiler.jit import inline, kernel
+from sknn._compiler.simd.integers import ceil_divide, divide, smaller
+from sknn._compiler.simd.pointers import address_of, call, stack_struct
 from sknn._formulas import optimizers
 
 PREPARE, ROWS, PARAMETERS = range(3)

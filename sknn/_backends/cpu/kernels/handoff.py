@@ -8,11 +8,11 @@ import ctypes
 
 import numpy as np
 
-from sknn._backends.cpu.jit import inline, kernel
 from sknn._backends.cpu.records import MAILBOX_SPACING, Job, Mailbox
-from sknn._backends.cpu.simd.atomics import acquire, exchange, pause, release
-from sknn._backends.cpu.simd.pointers import address_of, call, pointer_to, prefetch
-from sknn._backends.cpu.simd.target import CACHE_LINE
+from sknn._compiler.jit import inline, kernel
+from sknn._compiler.simd.atomics import acquire, exchange, pause, release
+from sknn._compiler.simd.pointers import address_of, call, pointer_to, prefetch
+from sknn._compiler.simd.target import CACHE_LINE
 
 IDLE, POSTED, TAKEN, DISMISSED = range(4)
 PROGRESS_START, JOB_BYTES = vars(Job)["pause_at"].offset, ctypes.sizeof(Job)

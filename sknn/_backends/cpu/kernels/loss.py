@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sknn._backends.cpu.jit import Kernel, kernel
 from sknn._backends.cpu.kernels.common import data_row
 from sknn._backends.cpu.records import SLOT_DOUBLES, Block, Head, Job
-from sknn._backends.cpu.simd.pointers import address_of
-from sknn._backends.cpu.simd.vectors import (
+from sknn._compiler.jit import Kernel, kernel
+from sknn._compiler.simd.pointers import address_of
+from sknn._compiler.simd.vectors import (
     broadcast,
     lane_max,
     lane_numbers,

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from sknn._backends.cpu.jit import inline
-from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
-from sknn._backends.cpu.simd.pointers import Reals, address_of, prefetch, stack_array
-from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
-from sknn._backends.cpu.simd.tile import ROW_TILE_VECTORS, make_tiles, transpose
-from sknn._backends.cpu.simd.vectors import lanes, line_length, load, load_first, store
+from sknn._compiler.jit import inline
+from sknn._compiler.simd.integers import ceil_divide, divide, smaller
+from sknn._compiler.simd.pointers import Reals, address_of, prefetch, stack_array
+from sknn._compiler.simd.target import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
+from sknn._compiler.simd.tile import ROW_TILE_VECTORS, make_tiles, transpose
+from sknn._compiler.simd.vectors import lanes, line_length, load, load_first, store
 
 # A panel of b stays in the first-level cache while the rows of a stream past it.
 PANEL_DEPTH = 256 if VECTOR_BYTES < 64 else 128

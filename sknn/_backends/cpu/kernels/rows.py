@@ -5,17 +5,17 @@ from collections.abc import Callable
 import numba
 import numpy as np
 
-from sknn._backends.cpu.jit import Kernel, kernel
 from sknn._backends.cpu.kernels.common import data_row, later_row
 from sknn._backends.cpu.records import Block, Head, Job, Source
-from sknn._backends.cpu.simd.integers import smaller
-from sknn._backends.cpu.simd.pointers import (
+from sknn._compiler.jit import Kernel, kernel
+from sknn._compiler.simd.integers import smaller
+from sknn._compiler.simd.pointers import (
     address_of,
     pointer_to,
     prefetch,
     stack_array,
 )
-from sknn._backends.cpu.simd.vectors import (
+from sknn._compiler.simd.vectors import (
     broadcast,
     lane_sum,
     lanes,

@@ -4,10 +4,10 @@ A cache line takes up to 130 ns to cross between cores. These stages send fewer 
 and ask for many at once so that the waits overlap.
 """
 
-from sknn._backends.cpu.jit import kernel
 from sknn._backends.cpu.records import Block, Job, Slots
-from sknn._backends.cpu.simd.pointers import prefetch, prefetch_to_write
-from sknn._backends.cpu.simd.vectors import lanes, line_length, load, store
+from sknn._compiler.jit import kernel
+from sknn._compiler.simd.pointers import prefetch, prefetch_to_write
+from sknn._compiler.simd.vectors import lanes, line_length, load, store
 
 
 @kernel

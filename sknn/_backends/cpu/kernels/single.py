@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from sknn._backends.cpu.jit import Kernel, inline, kernel
 from sknn._backends.cpu.kernels.common import own_parameter_rows
 from sknn._backends.cpu.kernels.dense import STORED, times_slope
 from sknn._backends.cpu.records import Block, Job, Layer
-from sknn._backends.cpu.simd.integers import smaller
-from sknn._backends.cpu.simd.vectors import (
+from sknn._compiler.jit import Kernel, inline, kernel
+from sknn._compiler.simd.integers import smaller
+from sknn._compiler.simd.vectors import (
     add_product,
     broadcast,
     lane_sum,

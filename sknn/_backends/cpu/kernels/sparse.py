@@ -6,12 +6,12 @@ through a rank-one term in the gradient.
 
 from typing import Any
 
-from sknn._backends.cpu.jit import inline, kernel
 from sknn._backends.cpu.kernels.common import data_row, own_parameter_rows
 from sknn._backends.cpu.records import Block, Job, Layer
-from sknn._backends.cpu.simd.integers import ceil_divide, divide, smaller
-from sknn._backends.cpu.simd.pointers import prefetch
-from sknn._backends.cpu.simd.vectors import (
+from sknn._compiler.jit import inline, kernel
+from sknn._compiler.simd.integers import ceil_divide, divide, smaller
+from sknn._compiler.simd.pointers import prefetch
+from sknn._compiler.simd.vectors import (
     add_product,
     broadcast,
     lanes,

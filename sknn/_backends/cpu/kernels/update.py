@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from sknn._backends.cpu.jit import Kernel, inline
 from sknn._backends.cpu.kernels.common import own_parameter_rows
 from sknn._backends.cpu.records import SLOT_DOUBLES, Block, Job, Layer
-from sknn._backends.cpu.simd.integers import divide, smaller
-from sknn._backends.cpu.simd.pointers import (
+from sknn._compiler.jit import Kernel, inline
+from sknn._compiler.simd.integers import divide, smaller
+from sknn._compiler.simd.pointers import (
     Reals,
     address_of,
     prefetch,
     prefetch_to_write,
 )
-from sknn._backends.cpu.simd.vectors import (
+from sknn._compiler.simd.vectors import (
     add_product,
     broadcast,
     lane_sum,

@@ -16,8 +16,8 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from sknn._backends.cpu import cache
-from sknn._backends.cpu.simd.pointers import numba_type
+from sknn._compiler import cache
+from sknn._compiler.simd.pointers import numba_type
 
 _OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False}
 

@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from sknn import MLPRegressorXW
 from sknn._backends import cpu
 from sknn._backends.cpu import layout, passes, team
-from sknn._backends.cpu.cores import serial_blas
 from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
+from sknn._host.cores import serial_blas
 
 X = np.random.default_rng(0).normal(size=(4000, 8))
 y = np.tanh(X[:, 0] * X[:, 1])

@@ -9,14 +9,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from sknn._backends.cpu.simd.pointers import Reals, emit_prefetch
-from sknn._backends.cpu.simd.target import (
+from sknn._compiler.simd.pointers import Reals, emit_prefetch
+from sknn._compiler.simd.target import (
     CACHE_LINE,
     TILE_ROWS,
     TILE_VECTORS,
     VECTOR_BYTES,
 )
-from sknn._backends.cpu.simd.vectors import (
+from sknn._compiler.simd.vectors import (
     Vector,
     emit_load,
     emit_store,
@@ -24,7 +24,7 @@ from sknn._backends.cpu.simd.vectors import (
     splat,
     vector_for,
 )
-from sknn._backends.tracing import Traced
+from sknn._compiler.tracing import Traced
 
 LONG = ir.IntType(64)
 ROW_TILE_VECTORS = 8

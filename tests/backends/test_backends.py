@@ -1,6 +1,6 @@
 """What every backend must compute, judged by `reference` and by finite differences.
 
-`pytest tests/test_backends.py --device cuda` runs this on a GPU. Each new mix of
+`pytest tests/backends/test_backends.py --device cuda` runs this on a GPU. Each new mix of
 activation, loss, optimizer and dtype may compile a kernel, so the cases share mixes.
 """
 

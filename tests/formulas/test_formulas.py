@@ -9,10 +9,10 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from sknn._backends.cpu.buffers import address
-from sknn._backends.cpu.jit import Kernel
 from sknn._backends.cpu.records import Layer
-from sknn._backends.cpu.simd.vectors import lanes, load, store, traced
+from sknn._compiler.jit import Kernel
+from sknn._compiler.memory import address
+from sknn._compiler.simd.vectors import lanes, load, store, traced
 from sknn._formulas.activations import ACTIVATIONS
 from sknn._formulas.losses import LOSSES
 from sknn._formulas.optimizers import OPTIMIZERS, Step

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from sknn._backends.cpu.host import shuffle_in_place
+from sknn._host.shuffles import shuffle_in_place
 from sknn._training.randomness import generator_of, stream_of
 
 

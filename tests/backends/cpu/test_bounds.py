@@ -16,9 +16,9 @@ from sknn._backends.cpu.kernels.product import (
     PANEL_DEPTH,
     STREAM_VECTORS,
 )
-from sknn._backends.cpu.simd.target import TILE_ROWS, TILE_VECTORS, lanes_of
-from sknn._backends.cpu.simd.tile import ROW_TILE_VECTORS
 from sknn._backends.interface import Inputs
+from sknn._compiler.simd.target import TILE_ROWS, TILE_VECTORS, lanes_of
+from sknn._compiler.simd.tile import ROW_TILE_VECTORS
 
 pytestmark = pytest.mark.parametrize("dtype", ["float32", "float64"])
 GUARD = 256

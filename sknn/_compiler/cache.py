@@ -16,10 +16,10 @@ import llvmlite
 import numba
 import platformdirs
 
-from sknn._backends.cpu.simd.target import CPU_NAME, FEATURES, TRIPLE
+from sknn._compiler.simd.target import CPU_NAME, FEATURES, TRIPLE
 
-_PACKAGE = Path(__file__).parents[2]
-_SOURCE_FOLDERS = ("_formulas", "_backends/tracing", "_backends/cpu")
+_PACKAGE = Path(__file__).parents[1]
+_SOURCE_FOLDERS = ("_formulas", "_compiler", "_host", "_backends/cpu")
 _CHECKSUM_BYTES = 32
 
 

@@ -16,8 +16,8 @@ from numba.extending import (
     type_callable,
 )
 
-from sknn._backends.cpu.simd.target import CACHE_LINE, lanes_of
-from sknn._backends.tracing import Traced, call_llvm, element_type, trace, type_suffix
+from sknn._compiler.simd.target import CACHE_LINE, lanes_of
+from sknn._compiler.tracing import Traced, call_llvm, element_type, trace, type_suffix
 
 INDEX = ir.IntType(32)
 INTERLEAVE = 4

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core.cgutils import get_or_insert_function
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from sknn._backends.tracing import elementary
+from sknn._compiler.tracing import elementary
 
 # Fusing a multiply with an add is the only liberty taken, so NaN and infinity survive.
 _CONTRACT = ("contract",)

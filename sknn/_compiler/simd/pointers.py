@@ -22,8 +22,8 @@ from numba.extending import (
     type_callable,
 )
 
-from sknn._backends.cpu.simd.target import CACHE_LINE
-from sknn._backends.tracing import call_llvm
+from sknn._compiler.simd.target import CACHE_LINE
+from sknn._compiler.tracing import call_llvm
 
 # Field types: addresses in Python, typed pointers in a kernel.
 Reals: TypeAlias = Annotated[Any, "real"]

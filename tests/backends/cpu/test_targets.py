@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from llvmlite.binding import get_host_cpu_features
 
-from sknn._backends.cpu.simd import target
+from sknn._compiler.simd import target
 
 pytestmark = pytest.mark.skipif(not target.IS_X86, reason="the builds are for x86")
 TESTS = Path(__file__).parents[1]
@@ -74,7 +74,10 @@ def test_kernels_give_right_results(build):
         build, plugins = "avx2", ["-p", "wide_vectors"]
         if not host["avx2"]:
             pytest.skip("this processor lacks the instructions")
-    files = TESTS / "cpu" / "test_bounds.py", TESTS / "test_formulas.py"
+    files = (
+        TESTS / "cpu" / "test_bounds.py",
+        TESTS.parent / "formulas" / "test_formulas.py",
+    )
     chosen = "remainder or deep or streamed or softmax or error_bound or ends"
     assert " passed" in python(
         build, "-m", "pytest", "-q", *plugins, "-k", chosen, *files

@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from sknn._backends.cpu.simd.target import IS_ARM, IS_X86
-from sknn._backends.tracing import call_llvm
+from sknn._compiler.simd.target import IS_ARM, IS_X86
+from sknn._compiler.tracing import call_llvm
 
 _WORD = ir.IntType(64).as_pointer()
 

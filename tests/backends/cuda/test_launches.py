@@ -132,7 +132,7 @@ def test_sample_weights_beyond_the_range_of_float32(start, scale):
 
 
 def test_buffers_do_not_grow_with_a_huge_batch():
-    network = Network((100, 2000, 2000, 10), "relu", np.dtype("float64"))
+    network = Network.dense((100, 2000, 2000, 10), "relu", np.dtype("float64"))
     slab_rows = workspace.slab_rows_for(network, 10**9)
     plan = program.Program(network, slab_rows, "log_loss", "record")
     staged = workspace.chunk_slabs_for(plan) * slab_rows * plan.row_width

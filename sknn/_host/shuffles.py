@@ -1,19 +1,28 @@
 """The draws of NumPy's `RandomState.shuffle`, several times faster."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
 
-from sknn._backends.cpu.jit import kernel
-from sknn._backends.cpu.records import Shuffle
-from sknn._backends.cpu.simd.pointers import stack_array
-from sknn._backends.cpu.simd.vectors import lanes, load, store, traced
+from sknn._compiler.jit import kernel
+from sknn._compiler.memory import address
+from sknn._compiler.simd.pointers import Longs, Struct, Words, stack_array, struct
+from sknn._compiler.simd.vectors import lanes, load, store, traced
 from sknn._formulas import Operand
 
 # The Mersenne Twister MT19937, of Matsumoto and Nishimura (1998).
 N_WORDS, MIDDLE = 624, 397
 WORDS_BYTES, TWICE_BYTES = 4 * N_WORDS, 8 * N_WORDS
 _whole: Any = np.int64
+
+
+@struct
+class Shuffle(Struct):
+    stream: Words
+    """The generator's 624 words, and then how many of them are used up."""
+    order: Longs
+    n_rows: int
 
 
 @traced
@@ -65,3 +74,9 @@ def shuffle(task: Shuffle) -> None:
             other = _whole(words[j])
             order[top - j], order[other] = order[other], order[top - j]
     key[N_WORDS] = used
+
+
+def shuffle_in_place(order: np.ndarray, stream: np.ndarray) -> None:
+    """Permute contiguous int64 rows as `RandomState` would, and advance `stream`."""
+    task = Shuffle(address(stream), address(order), len(order))
+    shuffle.function()(ctypes.addressof(task))

@@ -1,7 +1,7 @@
 """exp, log, tanh and their kin from arithmetic alone, so that they run in vectors.
 
 Each reduces its argument and evaluates a polynomial, which is fitted here when the
-kernel is compiled. `tests/test_formulas.py` holds the error bounds.
+kernel is compiled. `tests/formulas/test_formulas.py` holds the error bounds.
 """
 
 import math

@@ -1,0 +1,1 @@
+"""From Python to machine code: tracing formulas, SIMD types, kernels, their cache."""

@@ -1,0 +1,1 @@
+"""What stays on the processor whichever backend trains: cores, shuffles, surveys."""
