@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_array
 
-from sknn._tabular import cells
-from sknn._tabular.cells import DATES, DURATIONS, LARGEST, NUMBERS
+from sknn._tabular.reading import cells
+from sknn._tabular.reading.cells import DATES, DURATIONS, LARGEST, NUMBERS
 
 Schema = list[dict[str, Any]]
 
