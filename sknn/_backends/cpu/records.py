@@ -9,6 +9,7 @@ from sknn._compiler.simd.pointers import (
     Reals,
     Struct,
     struct,
+    with_fields_of,
 )
 from sknn._formulas.optimizers import Settings
 
@@ -140,6 +141,7 @@ MAILBOX_SPACING = 4
 
 
 @struct
+@with_fields_of(Settings)
 class Job(Struct):
     """One pass over some rows, and how far it has got.
 
@@ -172,8 +174,6 @@ class Job(Struct):
     """`work` itself, or a kernel that shares it among the team."""
     mailboxes: Annotated[Any, Mailbox]
     n_members: int
-
-    __annotations__.update(Settings.__annotations__)
 
     pause_at: int
     position: int

@@ -8,6 +8,7 @@ import ctypes
 import operator
 from collections.abc import Callable
 from functools import cache
+from inspect import get_annotations
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
 import numpy as np
@@ -88,9 +89,19 @@ def struct(cls: AnyStruct) -> AnyStruct:
     c_types: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
     cls._fields_ = [
         (name, c_types.get(hint, ctypes.c_size_t))
-        for name, hint in cls.__annotations__.items()
+        for name, hint in get_annotations(cls).items()
     ]
     return cls
+
+
+def with_fields_of(other: type) -> Callable[[AnyStruct], AnyStruct]:
+    """Give a class the annotations of `other` too. It goes beneath `struct`."""
+
+    def extend(cls: AnyStruct) -> AnyStruct:
+        cls.__annotations__ = get_annotations(cls) | get_annotations(other)
+        return cls
+
+    return extend
 
 
 @cache
@@ -105,7 +116,7 @@ def numba_type(hint: Any, real: str | None) -> types.Type:
         return Pointer(numba_type(target, real))
     fields = [
         (name, {"type": numba_type(field, real), "offset": getattr(hint, name).offset})
-        for name, field in hint.__annotations__.items()
+        for name, field in get_annotations(hint).items()
     ]
     return Record(fields, ctypes.sizeof(hint), aligned=True)
 
