@@ -1,11 +1,13 @@
 """What the tabular regressor and classifier share."""
 
+import threading
 from collections.abc import Iterable
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -14,10 +16,10 @@ from sknn._estimators.inputs import check_weights
 from sknn._estimators.parameters import CONSTRAINTS
 from sknn._estimators.problem import LIGHTEST_WEIGHT
 from sknn._host.cores import serial_blas
-from sknn._tabular import reading, recipe
-from sknn._tabular.encoding import encode
-from sknn._tabular.folds import Fold, Trained, make_folds, train_fold
-from sknn._tabular.tasks import Task
+from sknn._tabular import reading
+from sknn._tabular.ensemble.interface import Fold, Settings, Task, Workers
+from sknn._tabular.ensemble.training import FoldEnsemble, train_ensemble
+from sknn._tabular.splits import make_folds
 from sknn._tabular.threads import count_threads, side_by_side
 
 FORMAT_VERSION = 1
@@ -45,9 +47,7 @@ cv : int, splitter or iterable of (train, test) indices, default=6
         Print each fold's held-out squared errors, as shares of the variance."""
 
 ATTRIBUTES = """\
-blend_ : dict of str to float
-        The factors of the "smooth", "stepped" and "final" networks.
-    n_features_in_ : int
+n_features_in_ : int
         The columns of X.
     feature_names_in_ : ndarray of str
         Their names, if X had any."""
@@ -80,8 +80,6 @@ def constraints(network_class: type) -> dict[str, list]:
 
 class BaseTabular(BaseEstimator):
     """A fitted one holds builtins, arrays and MLP estimators, so its pickles last."""
-
-    _task_class: ClassVar[type[Task]]
 
     def __init__(
         self,
@@ -163,76 +161,26 @@ class BaseTabular(BaseEstimator):
             groups = column_or_1d(groups)
             check_consistent_length(y, groups)
         generator = check_random_state(self.random_state)
+        strata = task.targets.reshape(len(y), -1)[:, 0]
         folds = make_folds(
-            self.cv, self.n_repeats, (X, y, groups), task.strata, weights, generator
+            self.cv, self.n_repeats, (X, y, groups), strata, weights, generator
         )
         self._schema = reading.learn_schema(X, weights > 0)
         self._reader = reading.Reader(self._schema)
         # Only rows of no weight can hold a cell that does not suit the schema.
         table = self._reader.read(X, is_lenient=True)
 
-        def train(number: int) -> Trained:
-            trained = train_fold(
-                folds[number], table, task, weights, self._make_network
-            )
-            if self.verbose:
-                _report(number, len(folds), trained.errors)
-            return trained
-
+        network = self.estimator and self.estimator.get_params()
+        settings = Settings(self.budget, network, self.device, bool(self.verbose))
         n_threads = count_threads(self.n_threads)
+        workers = Workers(partial(side_by_side, n_threads=n_threads), threading.Event())
         with serial_blas:
-            trained = side_by_side(train, range(len(folds)), n_threads)
+            self._ensemble, held_out = train_ensemble(
+                table, task, folds, settings, workers
+            )
             rows = np.concatenate([fold.held_out for fold in folds])
-            outputs = np.concatenate([fold.outputs for fold in trained], axis=1)
-            factors = task.blend(outputs, task.targets[rows], weights[rows])
-            self._keep(folds, trained, factors.tolist())
-            blended = task.expected(np.tensordot(factors, outputs, 1))
-            self._assess(Assessment(table, y, weights, folds, rows, blended))
-
-    def _make_network(self, settings: dict[str, Any], seed: int) -> Any:
-        network: Any
-        if self.estimator is None:
-            network = self._task_class.network_class(**settings)
-        else:
-            network = clone(self.estimator)
-            network._check_parameters()
-        # Standardizing would undo the gains that the inputs were given.
-        network.__dict__.update(
-            max_iter=max(round(network.max_iter * self.budget), 1),
-            standardize=False,
-            warm_start=False,
-            random_state=seed,
-            n_threads=1,
-            device=self.device,
-            verbose=False,
-        )
-        return network
-
-    def _keep(
-        self, folds: list[Fold], trained: list[Trained], factors: list[float]
-    ) -> None:
-        self.blend_ = dict(zip(recipe.STAGE_NAMES, factors, strict=True))
-        # The first folds of a time series have few rows, and count for less.
-        n_rows = sum(len(fold.training) for fold in folds)
-        self._folds = [
-            {
-                "share": len(fold.training) / n_rows,
-                "members": [
-                    member | {"factor": factor}
-                    for member, factor in zip(members, factors, strict=True)
-                    if factor
-                ],
-            }
-            for fold, (members, *_) in zip(folds, trained, strict=True)
-        ]
-
-    def _expected_by(self, fold: dict[str, Any], table: reading.Table) -> np.ndarray:
-        task, blended = self._task_class, np.zeros(())
-        for member in fold["members"]:
-            network, inputs = member["network"], encode(table, member["encoding"])
-            network.device = self.device
-            blended = blended + member["factor"] * task.outputs(network, inputs)
-        return task.expected(blended)
+            expected = np.concatenate(held_out)
+            self._assess(Assessment(table, y, weights, folds, rows, expected))
 
     def _expected(self, X: Any) -> np.ndarray:
         """Return standardized targets or probabilities, averaged over the folds."""
@@ -243,10 +191,7 @@ class BaseTabular(BaseEstimator):
         table = self._reader.read(X)
 
         def average(start: int) -> Any:
-            block = table.take(slice(start, start + BLOCK_ROWS))
-            return sum(
-                fold["share"] * self._expected_by(fold, block) for fold in self._folds
-            )
+            return self._ensemble.predict(table.take(slice(start, start + BLOCK_ROWS)))
 
         starts = range(0, len(X), BLOCK_ROWS)
         n_threads = count_threads(self.n_threads) if len(starts) > 1 else 1
@@ -260,6 +205,8 @@ class BaseTabular(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         fields = self.__dict__ | {"_format_version": FORMAT_VERSION}
         fields.pop("_reader", None)
+        if "_ensemble" in fields:
+            fields["_ensemble"] = self._ensemble.state()
         return fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
@@ -272,9 +219,7 @@ class BaseTabular(BaseEstimator):
         self.__dict__.update(fields)
         if "_schema" in fields:
             self._reader = reading.Reader(fields["_schema"])
-
-
-def _report(number: int, n_folds: int, errors: list[float]) -> None:
-    shares = ", ".join(map("{} {:.3g}".format, recipe.STAGE_NAMES, errors))
-    # One write, or the lines of two threads would interleave.
-    print(f"Fold {number + 1} of {n_folds}, held-out error: {shares}\n", end="")
+            self._ensemble = FoldEnsemble.from_state(
+                fields.get("_ensemble")
+                or {"folds": fields["_folds"], "has_classes": "classes_" in fields}
+            )

@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
+from sknn._estimators.classifier import MLPClassifierXW
 from sknn._estimators.inputs import check_targets
 from sknn._tabular import base
-from sknn._tabular.tasks import Classification
+from sknn._tabular.ensemble.interface import Task
 
 
 class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
@@ -29,14 +30,11 @@ class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
     {base.ATTRIBUTES}
     """
 
-    _task_class = Classification
     _parameter_constraints: ClassVar[dict[str, list]] = base.constraints(
-        Classification.network_class
+        MLPClassifierXW
     )
 
-    def _make_task(
-        self, y: Any, weights: np.ndarray
-    ) -> tuple[np.ndarray, Classification]:
+    def _make_task(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, Task]:
         y = check_targets(self, y, len(weights), None, "y")
         if y.ndim != 1:
             raise ValueError(f"y must hold one label a row, but has shape {y.shape}.")
@@ -46,7 +44,7 @@ class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
             raise ValueError(
                 "y needs two classes or more with weight, but has 1 class."
             )
-        return y, Classification(numbers, self.classes_)
+        return y, Task(numbers, weights, len(self.classes_), {})
 
     def _assess(self, found: base.Assessment) -> None:
         is_right = self.classes_[found.expected.argmax(axis=1)] == found.y[found.rows]

@@ -8,8 +8,9 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
 from sknn._estimators.inputs import check_targets
+from sknn._estimators.regressor import MLPRegressorXW
 from sknn._tabular import base, intervals
-from sknn._tabular.tasks import Regression
+from sknn._tabular.ensemble.interface import Task
 
 PROBED_ROWS = 500
 
@@ -28,17 +29,15 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
     {base.ATTRIBUTES}
     """
 
-    _task_class = Regression
-    _parameter_constraints: ClassVar[dict[str, list]] = base.constraints(
-        Regression.network_class
-    )
+    _parameter_constraints: ClassVar[dict[str, list]] = base.constraints(MLPRegressorXW)
 
-    def _make_task(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, Regression]:
+    def _make_task(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, Task]:
         is_column = np.shape(y)[1:] == (1,) if hasattr(y, "shape") else False
         y = check_targets(
             self, np.ravel(y) if is_column else y, len(weights), np.float64, "y"
         )
         y = y.astype(np.float64)
+        all_weights = weights
         counted, weights = y.reshape(len(y), -1)[weights > 0], weights[weights > 0]
         low, high = counted.min(axis=0), counted.max(axis=0)
         # Working within the range keeps squares from overflowing or vanishing.
@@ -54,7 +53,8 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         if getattr(self.estimator, "loss", None) == "poisson":
             offset, unit = np.zeros_like(offset), np.where(offset > 0, offset, 1)
         self._targets = {"offset": offset, "unit": unit, "low": low, "high": high}
-        return y, Regression((y.reshape(len(y), -1).clip(low, high) - offset) / unit)
+        targets = (y.reshape(len(y), -1).clip(low, high) - offset) / unit
+        return y, Task(targets, all_weights, 0, {})
 
     def _in_raw_units(self, expected: np.ndarray) -> np.ndarray:
         targets = self._targets
@@ -71,7 +71,7 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
             r2_score(y / unit, predicted / unit, sample_weight=weights)
         )
         sizes = np.average(abs(y - predicted), axis=0, weights=weights)
-        shares = np.array([fold["share"] for fold in self._folds])
+        shares = self._ensemble.shares
         n_rows = intervals.effective_rows(found.weights[np.unique(found.rows)])
         factors = intervals.narrowing(self._scatter(found), sizes, shares, n_rows)
         self._calibrations = [
@@ -84,13 +84,9 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         rows = np.flatnonzero(found.weights)
         rows = rows[:: len(rows) // PROBED_ROWS + 1]
         table = found.table.take(rows)
-        predicted = [
-            self._in_raw_units(self._expected_by(fold, table)) for fold in self._folds
-        ]
+        predicted = self._in_raw_units(self._ensemble.predict_folds(table))
         is_seen = [np.isin(rows, fold.training) for fold in found.folds]
-        return intervals.scatter(
-            np.array(predicted), np.array(is_seen), found.weights[rows]
-        )
+        return intervals.scatter(predicted, np.array(is_seen), found.weights[rows])
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the targets, within the range of those in `fit`.

@@ -31,7 +31,11 @@ def quick(kind=TabularRegressorXW, **parameters):
 
 
 def networks(model):
-    return [member["network"] for fold in model._folds for member in fold["members"]]
+    return [
+        member["network"]
+        for fold in model._ensemble._folds
+        for member in fold["members"]
+    ]
 
 
 def outputs(model, X):
@@ -197,7 +201,9 @@ def test_groups_keep_the_score_honest(cv, rng):
 def test_time_series_folds_count_by_their_rows(small):
     X, y = small
     model = quick(cv=TimeSeriesSplit(3)).fit(X, y)
-    assert_allclose([fold["share"] for fold in model._folds], [1 / 6, 2 / 6, 3 / 6])
+    assert_allclose(
+        [fold["share"] for fold in model._ensemble._folds], [1 / 6, 2 / 6, 3 / 6]
+    )
     listed = quick(cv=list(TimeSeriesSplit(3).split(X))).fit(X, y)
     assert_array_equal(listed.predict(X), model.predict(X))
 
@@ -214,7 +220,11 @@ def test_with_one_fold_the_oof_score_is_the_held_out_score(kind, small):
 def test_size_budget_and_own_estimator(small, capsys):
     own = MLPRegressorXW(hidden_layer_sizes=(7,), max_iter=20, tol=0)
     model = quick(estimator=own, n_repeats=2, budget=0.25, verbose=True).fit(*small)
-    assert len(model._folds) == capsys.readouterr().out.count("of 4, held-out") == 4
+    assert (
+        len(model._ensemble._folds)
+        == capsys.readouterr().out.count("of 4, held-out")
+        == 4
+    )
     assert {(len(net.coefs_[1]), net.n_iter_) for net in networks(model)} == {(7, 5)}
     assert not hasattr(own, "coefs_")
     for wrong in MLPRegressor(), MLPClassifierXW():

@@ -4,10 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sknn._tabular.columns import Column
-from sknn._tabular.encoding import Encoding, cells_of, scale_in_place, unscaled_inputs
+from sknn._tabular.ensemble.recipe import SMOOTH, Stage
+from sknn._tabular.features.columns import Column
+from sknn._tabular.features.encoding import (
+    Encoding,
+    cells_of,
+    scale_in_place,
+    unscaled_inputs,
+)
 from sknn._tabular.reading import Table
-from sknn._tabular.recipe import SMOOTH, Stage
 
 # Shared among the numeric columns by importance.
 ALL_BINS = 128

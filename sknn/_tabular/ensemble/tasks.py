@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from sknn._estimators.classifier import MLPClassifierXW
 from sknn._estimators.regressor import MLPRegressorXW
-from sknn._tabular.insides import solve_last_layer
+from sknn._tabular.ensemble.insides import solve_last_layer
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Inputs, a task's `targets`, and weights."""

@@ -1,0 +1,1 @@
+"""Trains networks over folds, and runs them. `interface` says what callers see."""

@@ -1,0 +1,1 @@
+"""The inputs that networks get from a table, chosen on training rows alone."""
