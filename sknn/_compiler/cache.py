@@ -5,9 +5,13 @@ a truncated file, and loses entries when processes write at once.
 """
 
 import hashlib
+import marshal
 import os
 import pickle
+import pkgutil
+import sys
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,32 +23,64 @@ import platformdirs
 from sknn._compiler.simd.target import CPU_NAME, FEATURES, TRIPLE
 
 _PACKAGE = Path(__file__).parents[1]
-_SOURCE_FOLDERS = ("_formulas", "_compiler", "_host", "_backends/cpu")
+_KERNEL_PACKAGES = (
+    "sknn._formulas",
+    "sknn._compiler",
+    "sknn._host",
+    "sknn._backends.cpu",
+)
 _CHECKSUM_BYTES = 32
+# Later versions of the format vary with the reference counts of what they encode.
+_REPEATABLE_MARSHAL = 2
 
 
-def _build_digest() -> str:
-    versions = numba.__version__, llvmlite.__version__, str(numba.config.OPT)
-    digest = hashlib.sha256(repr((versions, TRIPLE, CPU_NAME, FEATURES)).encode())
-    for folder in _SOURCE_FOLDERS:
-        for source in sorted((_PACKAGE / folder).rglob("*.py")):
-            digest.update(source.read_bytes())
-    return digest.hexdigest()[:24]
+def _find_modules(folder: Path, package: str) -> Iterator[tuple[str, Any]]:
+    """Yield the name and the finder of each module in a package, and import none."""
+    for finder, name, is_package in pkgutil.iter_modules([str(folder)]):
+        yield f"{package}.{name}", finder
+        if is_package:
+            yield from _find_modules(folder / name, f"{package}.{name}")
+
+
+def _content(name: str, finder: Any) -> bytes | None:
+    """Return a module's source, or else its bytecode, or else None."""
+    loader = finder.find_spec(name).loader
+    if (source := loader.get_source(name)) is not None:
+        return source.encode()
+    code = loader.get_code(name)
+    return code and marshal.dumps(code, _REPEATABLE_MARSHAL)
+
+
+def _build_digest() -> str | None:
+    """Name all that shapes the kernels. If it cannot be read, nothing is cached."""
+    # The import system is asked, since a zip or a frozen program has no .py files.
+    contents = [
+        _content(name, finder)
+        for name, finder in sorted(_find_modules(_PACKAGE, "sknn"))
+        if name.startswith(_KERNEL_PACKAGES)
+    ]
+    if not contents or None in contents:
+        return None
+    versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
+    target = TRIPLE, CPU_NAME, FEATURES, str(numba.config.OPT)
+    described = marshal.dumps((versions, target, contents), _REPEATABLE_MARSHAL)
+    return hashlib.sha256(described).hexdigest()[:24]
 
 
 # Taken at import, so that it describes the code in memory even after an upgrade.
 _BUILD = _build_digest()
 
 
-def _path(name: str) -> Path:
-    root = os.environ.get("SKNN_CACHE_DIR") or platformdirs.user_cache_dir("sknn")
-    return Path(root, _BUILD, name)
+def _root() -> Path:
+    return Path(os.environ.get("SKNN_CACHE_DIR") or platformdirs.user_cache_dir("sknn"))
 
 
 def read(name: str) -> Any:
     """Return what was written under `name`, or None if it is missing or damaged."""
+    if _BUILD is None:
+        return None
     try:
-        content = _path(name).read_bytes()
+        content = (_root() / _BUILD / name).read_bytes()
     except OSError:
         return None
     checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
@@ -55,9 +91,15 @@ def read(name: str) -> Any:
 
 def write(name: str, entry: Any) -> None:
     """Store an entry if the folder allows it. Readers see all of it or none."""
-    path, payload = _path(name), pickle.dumps(entry)
+    if _BUILD is None:
+        return
+    path, payload = _root() / _BUILD / name, pickle.dumps(entry)
     draft = path.with_name(uuid.uuid4().hex)
-    with suppress(OSError):
+    try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(hashlib.sha256(payload).digest() + payload)
         draft.replace(path)
+    except OSError:
+        # The disk may be full, and Windows replaces no file that is being read.
+        with suppress(OSError):
+            draft.unlink()

@@ -5,7 +5,6 @@ every callee again inside each of its callers.
 """
 
 import ctypes
-import os
 import sys
 from collections.abc import Callable
 from functools import cache as memoize
@@ -13,24 +12,18 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 
 from sknn._compiler import cache
+from sknn._compiler.numba_internals import compiling, load_code, machine_code
 from sknn._compiler.simd.pointers import numba_type
 
 _OPTIONS = {"error_model": "numpy", "boundscheck": False, "_nrt": False}
 
-inline = numba.njit(inline="always")
-"""Marks a helper that becomes part of each kernel that calls it."""
 
-if sys.platform != "win32":
-    # A child forked in the middle of a compile would wait for this lock for ever.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.__init__,
-    )
+def inline(helper: Callable[..., Any]) -> Any:
+    """Mark a helper that becomes part of each kernel that calls it."""
+    with compiling():
+        return numba.njit(inline="always")(helper)
 
 
 @memoize
@@ -58,7 +51,7 @@ class Kernel:
         """Return the code for the dtype `real` and a variant, compiling if need be."""
         key = real, *variant
         if key not in self._addresses:
-            with global_compiler_lock:
+            with compiling():
                 if key not in self._addresses:
                     self._addresses[key] = self._load(real, variant)
         return self._addresses[key]
@@ -79,21 +72,19 @@ class Kernel:
             hint for name, hint in built.__annotations__.items() if name != "return"
         ]
         signature = numba.void(*(numba_type(hint, real) for hint in hints))
-        return numba.cfunc(signature, **_OPTIONS)(function)
+        with compiling():
+            return numba.cfunc(signature, **_OPTIONS)(function)
 
     def _name(self, real: str | None, variant: tuple) -> str:
         return "_".join(map(str, (self._build.__name__, real or "any", *variant)))
 
     def _load(self, real: str | None, variant: tuple) -> int:
         name = self._name(real, variant)
-        if entry := cache.read(name):
-            symbol, code = entry
-            library = cpu_target.target_context.codegen().unserialize_library(code)
-            return library.get_pointer_to_function(symbol)
+        if code := cache.read(name):
+            return load_code(code)
         _announce_compiling()
         compiled = self.compile(real, *variant)
-        code = compiled._library.serialize_using_object_code()
-        cache.write(name, (compiled.native_name, code))
+        cache.write(name, machine_code(compiled))
         return compiled.address
 
 

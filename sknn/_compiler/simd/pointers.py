@@ -14,7 +14,6 @@ from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -23,6 +22,7 @@ from numba.extending import (
     type_callable,
 )
 
+from sknn._compiler.numba_internals import alloca_once, unpack_tuple
 from sknn._compiler.simd.target import CACHE_LINE
 from sknn._compiler.tracing import call_llvm
 
@@ -128,7 +128,7 @@ def stack_struct(cls: type[Struct]) -> Callable:
     @intrinsic
     def make(typing_context: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            slot = cgutils.alloca_once(builder, context.get_data_type(record))
+            slot = alloca_once(builder, context.get_data_type(record))
             slot.align = CACHE_LINE
             return slot
 
@@ -175,7 +175,7 @@ def call(typing_context: Any, address: Any, *arguments: Any) -> Any:
     """Call the kernel at `address`. Structs and their addresses pass alike."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values = cgutils.unpack_tuple(builder, args[1])
+        values = unpack_tuple(builder, args[1])
         function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
         builder.call(builder.inttoptr(args[0], function.as_pointer()), values)
 
@@ -186,7 +186,7 @@ def emit_prefetch(builder: ir.IRBuilder, pointer: ir.Value, to_write: bool) -> N
     """Ask for a cache line. Any address will do, even one that may not be read."""
     keep_close, is_data = 3, 1
     flags = map(ir.IntType(32), (int(to_write), keep_close, is_data))
-    target = builder.bitcast(pointer, cgutils.voidptr_t)
+    target = builder.bitcast(pointer, ir.IntType(8).as_pointer())
     call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), target, *flags)
 
 

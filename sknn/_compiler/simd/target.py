@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.core.registry import cpu_target
 
-TRIPLE, CPU_NAME, FEATURES = cpu_target.target_context.codegen().magic_tuple()
+from sknn._compiler.numba_internals import describe_target
+
+TRIPLE, CPU_NAME, FEATURES = describe_target()
 IS_X86, IS_ARM = TRIPLE.startswith("x86"), TRIPLE.startswith(("aarch64", "arm64"))
 CACHE_LINE = 64
 

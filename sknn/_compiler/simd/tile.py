@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from sknn._compiler.llvmlite_internals import keep_rolled
+from sknn._compiler.numba_internals import unpack_tuple
 from sknn._compiler.simd.pointers import Reals, emit_prefetch
 from sknn._compiler.simd.target import (
     CACHE_LINE,
@@ -64,20 +65,12 @@ def _repeat(builder: Any, count: Any, firsts: list, body: Callable[..., list]) -
     for phi, first, following in zip(phis, (count, *firsts), nexts, strict=True):
         phi.add_incoming(first, entry)
         phi.add_incoming(following, builder.block)
-    _keep_rolled(
+    # Unrolling a tile gains nothing, and multiplies the time to compile it.
+    keep_rolled(
         builder.cbranch(builder.icmp_signed(">", nexts[0], LONG(0)), loop, done)
     )
     builder.position_at_end(done)
     return nexts[1:]
-
-
-def _keep_rolled(branch: Any) -> None:
-    """Unrolling a tile gains nothing, and multiplies the time to compile it."""
-    module = branch.parent.module
-    hint = module.add_metadata(["llvm.loop.unroll.disable"])
-    node = ir.MDValue(module, [hint], name=str(len(module.metadata)))
-    node.operands = (node, hint)
-    branch.set_metadata("llvm.loop", node)
 
 
 def _emit_tiles(
@@ -116,7 +109,7 @@ def _emit_tiles(
         firsts = [a, b, *map(read, places(start, given.start_row))]
         _, _, *totals = _repeat(builder, given.depth, firsts, add_outer_product)
         cells = list(zip(places(c, given.c_row), totals, strict=True))
-        finishes = given.is_last if finish else cgutils.false_bit
+        finishes = given.is_last if finish else ir.IntType(1)(0)
         with builder.if_else(finishes) as (finished, unfinished):
             with finished:
                 others = places(saved, given.c_row) if finish else []
@@ -159,7 +152,7 @@ def make_tiles(finish: Callable | None) -> Callable:
             rows, vectors, *operands = (
                 context.cast(builder, *each)
                 for each in zip(
-                    cgutils.unpack_tuple(builder, args[0]),
+                    unpack_tuple(builder, args[0]),
                     arguments,
                     kinds,
                     strict=True,

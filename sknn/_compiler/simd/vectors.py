@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -16,8 +15,10 @@ from numba.extending import (
     type_callable,
 )
 
+from sknn._compiler.llvmlite_internals import type_suffix
+from sknn._compiler.numba_internals import alloca_once, unpack_tuple
 from sknn._compiler.simd.target import CACHE_LINE, lanes_of
-from sknn._compiler.tracing import Traced, call_llvm, element_type, trace, type_suffix
+from sknn._compiler.tracing import Traced, call_llvm, element_type, trace
 
 INDEX = ir.IntType(32)
 INTERLEAVE = 4
@@ -134,7 +135,7 @@ def load_doubles(
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start, step, n, _ = args
-        result = cgutils.alloca_once(builder, source.llvm)
+        result = alloca_once(builder, source.llvm)
         with builder.if_else(builder.icmp_signed("==", step, step.type(1))) as cases:
             with cases[0]:
                 is_full = builder.icmp_signed(">=", n, n.type(source.lanes))
@@ -264,7 +265,7 @@ def traced(formula: Callable) -> Callable:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             operands = []
             for kind, value in zip(
-                arguments, cgutils.unpack_tuple(builder, args[0]), strict=True
+                arguments, unpack_tuple(builder, args[0]), strict=True
             ):
                 if not isinstance(kind, Vector):
                     value = context.cast(

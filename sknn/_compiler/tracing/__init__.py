@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core.cgutils import get_or_insert_function
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from sknn._compiler.llvmlite_internals import type_suffix
+from sknn._compiler.numba_internals import get_or_insert_function
 from sknn._compiler.tracing import elementary
 
 # Fusing a multiply with an add is the only liberty taken, so NaN and infinity survive.
@@ -42,13 +43,6 @@ def element_type(dtype: np.dtype) -> ir.Type:
     if dtype.kind == "f":
         return ir.FloatType() if dtype.itemsize == 4 else ir.DoubleType()
     return ir.IntType(8 * dtype.itemsize)
-
-
-def type_suffix(llvm_type: ir.Type) -> str:
-    """Spell a type as the names of LLVM's intrinsics do."""
-    if isinstance(llvm_type, ir.VectorType):
-        return f"v{llvm_type.count}{llvm_type.element.intrinsic_name}"
-    return llvm_type.intrinsic_name
 
 
 def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *args: Any) -> Any:
