@@ -4,6 +4,8 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks import peers
 from benchmarks.workloads import error, make_data
 
@@ -12,7 +14,7 @@ WARM_UP_ROWS = 100
 GRID = {"hidden_layer_sizes": [(50,), (100,)], "alpha": [1e-4, 1e-3, 1e-2]}
 
 REPEAT_SECONDS = 0.4  # quick calls repeat until this much time is spent
-LONG_SECONDS = 2.5  # a call this long averages out its own noise
+LONG_SECONDS = 1.0  # a call this long averages out its own noise
 
 
 class Job(NamedTuple):
@@ -66,15 +68,19 @@ def predict_one_row(contender, workload):
     )
 
 
-def partial_fit(contender, workload):
+def partial_fit(contender, workload, predicts_first=False):
     """Stream the rows once through a new model, a batch per call."""
     X, y = make_data(workload)
     size = workload.batch
     stream = [(X[i : i + size], y[i : i + size]) for i in range(0, len(y), size)]
+    first = {"classes": np.unique(y)} if workload.classes else {}
 
     def run(stream=stream):
         model = peers.make_estimator(contender, workload)
-        for X_batch, y_batch in stream:
+        model.partial_fit(*stream[0], **first)
+        for X_batch, y_batch in stream[1:]:
+            if predicts_first:
+                model.predict(X_batch)
             model.partial_fit(X_batch, y_batch)
         return model.predict
 
@@ -93,6 +99,25 @@ def grid_search(contender, workload, n_jobs=None):
         return search.fit(X, y).predict
 
     run(workload.but(epochs=1))  # compiles, and starts joblib's workers
+    return Job(run, _scorer(X, y))
+
+
+def pipeline_search(contender, workload):
+    """Search over a scaler and a classifier, which stops when its defaults say so."""
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    X, y = make_data(workload)
+    kind = type(peers.make_estimator(contender, workload))
+    grid = {f"mlp__{name}": values for name, values in GRID.items()}
+
+    def run(epochs=workload.epochs):
+        model = kind(max_iter=epochs, random_state=0)
+        pipeline = Pipeline([("scale", StandardScaler()), ("mlp", model)])
+        return GridSearchCV(pipeline, grid, error_score="raise").fit(X, y).predict
+
+    run(epochs=1)  # compiles
     return Job(run, _scorer(X, y))
 
 

@@ -6,8 +6,16 @@ from functools import partial
 from time import sleep
 
 from benchmarks import calls, costs
-from benchmarks.peers import JAX, ONNX, SKLEARN, TORCH
-from benchmarks.workloads import DEFAULT, DEFAULT32, MEDIUM, SPARSE, WORKLOADS, Workload
+from benchmarks.peers import AUTOCAST, JAX, ONNX, SKLEARN, TORCH
+from benchmarks.workloads import (
+    DEFAULT,
+    DEFAULT32,
+    MEDIUM,
+    TEXT,
+    WIDE,
+    WORKLOADS,
+    Workload,
+)
 
 NO_TARGETS = (None, None)
 # Making the data wakes BLAS's threads. They spin on, which only scikit-learn can use.
@@ -45,15 +53,16 @@ class Limit:
     unit: str
 
 
+# The targets are for two cores with AVX-512.
 FIT_TARGETS = {
     "default": (30, 3),
     "default32": (40, 3),
-    "tanh": (15, 2),
+    "tanh": (18, 2),
     "logistic": (15, 2),
     "softplus": (None, 2),
-    "online": (250, 4),
-    "small-batch": (16, 2.5),
-    "medium": (8, 2),
+    "online": (300, 4),
+    "small-batch": (24, 2.5),
+    "medium": (10.5, 2),
     "wide": (3, 1.2),
 }
 ONE_CORE_FIT_TARGETS = {
@@ -79,6 +88,60 @@ def _fit_case(name, workload):
 
 
 FITS = [_fit_case(name, workload) for name, workload in WORKLOADS.items()]
+ONE_CORE_FITS = [case for case in FITS if case.name[4:] in ONE_CORE_FIT_TARGETS]
+
+WIDTHS = {
+    "width 512": WIDE,
+    "odd widths": WORKLOADS["wide-odd"],
+    "width 1,024": WIDE.but(hidden=(1_024,) * 3, epochs=1),
+}
+# PyTorch's autocast is the peer of bfloat16, and its plain float32 that of ours.
+PRECISIONS = [
+    Case(
+        f"{dtype}, {name}",
+        calls.fit,
+        workload.but(options={"dtype": dtype}),
+        (None, 1),
+        (peer,),
+        needs_cores=True,
+    )
+    for name, workload in WIDTHS.items()
+    for dtype, peer in {"float32": TORCH, "bfloat16": AUTOCAST}.items()
+]
+
+SMALL = Workload(150, 10, batch=150, epochs=200)
+LBFGS = {"solver": "lbfgs"}
+EARLY_STOPPING = {"early_stopping": True}
+JOBS = [
+    Case("text", calls.fit, TEXT, (25, None), needs_cores=True),
+    Case(
+        "MNIST's shape",
+        calls.fit,
+        Workload(5_000, 784, epochs=10, classes=10, form="pixels"),
+        (4.3, None),
+        peak_target=75,
+    ),
+    Case(
+        "digits",
+        calls.fit,
+        Workload(1_797, 64, epochs=100, classes=10, form="digits"),
+        (8.5, None),
+        peak_target=75,
+    ),
+    Case(
+        "GridSearchCV on iris",
+        calls.pipeline_search,
+        SMALL.but(inputs=4, classes=3, form="iris"),
+        (10, None),
+    ),
+    Case("150 rows", calls.fit, SMALL, (18, None)),
+    Case(
+        "500 rows, early stopping",
+        calls.fit,
+        SMALL.but(rows=500, batch=200, options=EARLY_STOPPING),
+        (22, None),
+    ),
+]
 
 PREDICTS = [
     Case(
@@ -96,25 +159,28 @@ PREDICTS = [
         "default": DEFAULT,
         "default32": DEFAULT32,
         "medium": MEDIUM,
-        "wide": WORKLOADS["wide"],
+        "wide": WIDE,
     }.items()
 ]
 
+STREAM = Workload(1_000, 12, batch=1, epochs=1)
+HASHED = TEXT.but(rows=2_000, inputs=2**18, hidden=(16,), epochs=1)
 PARTIAL_FITS = [
-    Case(
-        f"partial_fit {label}",
-        calls.partial_fit,
-        DEFAULT.but(rows=500 * batch, batch=batch, epochs=1),
-        (12, None),
-    )
-    for label, batch in {"1 row": 1, "32 rows": 32}.items()
-] + [
-    Case(
-        "partial_fit, hashed text",
-        calls.partial_fit,
-        SPARSE.but(rows=2_000, inputs=2**18, hidden=(16,)),
-        (1, None),
-    )
+    Case(name, partial(calls.partial_fit, predicts_first=both), workload, (ratio, None))
+    for name, both, workload, ratio in [
+        ("partial_fit 1 row", False, STREAM, 20),
+        ("predict, then partial_fit 1 row", True, STREAM, 18),
+        ("partial_fit 1 row, raw units", False, STREAM.but(form="raw units"), 13),
+        ("partial_fit 1 row, Huber", False, STREAM.but(options={"loss": "huber"}), 13),
+        ("partial_fit 1 row, DataFrame", False, STREAM.but(form="frame"), 13),
+        (
+            "partial_fit 32 rows, text labels",
+            False,
+            STREAM.but(rows=16_000, batch=32, classes=3, form="text labels"),
+            30,
+        ),
+        ("partial_fit, hashed text", False, HASHED, 2),
+    ]
 ]
 
 SEARCHED = DEFAULT.but(rows=4_000, epochs=50)
@@ -129,8 +195,7 @@ SEARCHES = [
     ),
 ]
 
-LBFGS = {"solver": "lbfgs"}
-EARLY_STOPPING = {"early_stopping": True}
+WORD_COUNTS = TEXT.but(rows=4_000, inputs=20_000, epochs=1, form="word counts")
 OTHER_FITS = [
     Case(name, calls.fit, workload, (target, None))
     for name, workload, target in [
@@ -139,12 +204,32 @@ OTHER_FITS = [
         ("L-BFGS", DEFAULT.but(batch=20_000, epochs=30, options=LBFGS), 4),
         ("full batch", DEFAULT.but(batch=20_000, epochs=30), 4),
         ("early stopping", DEFAULT.but(options=EARLY_STOPPING), 4),
-        ("sparse input", SPARSE, 4),
-        ("150 rows", DEFAULT.but(rows=150, batch=150, epochs=200), 10),
+        ("word counts, standardized", WORD_COUNTS, 4),
     ]
 ]
 
-OTHER_CALLS = PREDICTS + PARTIAL_FITS + SEARCHES + OTHER_FITS
+TABLES = {
+    "jobs": JOBS,
+    "fit": FITS,
+    "other-fits": SEARCHES + OTHER_FITS,
+    "bfloat16": PRECISIONS,
+    "partial_fit": PARTIAL_FITS,
+    "predict": PREDICTS,
+}
+"""The timed cases, by the name of their file in docs/results."""
+
+CHARTED = {
+    "fit default": "Fit a table of 20,000 rows",
+    "text": "Fit text with 100,000 words",
+    "partial_fit 1 row": "Learn from a stream, row by row",
+    "150 rows": "Fit 150 rows",
+    "GridSearchCV on iris": "Grid search on iris",
+    "digits": "Fit scikit-learn's digits",
+    "MNIST's shape": "Fit 5,000 images of 28 × 28",
+    "fit wide": "Fit two layers of 512 units",
+    "predict 200,000 rows, wide": "Predict with two layers of 512",
+}
+"""The cases in the README's chart, with their labels. The weakest of all joins them."""
 
 ACTIVATIONS = ["identity", "logistic", "tanh", "softplus", "leaky_relu", "silu", "gelu"]
 LOSSES = ["poisson", "absolute_error", "huber", "quantile"]

@@ -4,17 +4,19 @@ All start from the same weights and visit the same minibatches, so their final e
 agree. Libraries are imported on use, which keeps each out of the others' processes.
 """
 
+from contextlib import nullcontext
 from importlib.util import find_spec
 from itertools import pairwise
 
 import numpy as np
 
 SKNN, SKLEARN = "sknn", "scikit-learn"
-TORCH, JAX, ONNX = "PyTorch", "JAX", "ONNX Runtime"
+TORCH, AUTOCAST, JAX, ONNX = "PyTorch", "PyTorch autocast", "JAX", "ONNX Runtime"
 MODULES = {
     SKNN: ["sknn"],
     SKLEARN: ["sklearn"],
     TORCH: ["torch"],
+    AUTOCAST: ["torch"],
     JAX: ["jax", "optax"],
     ONNX: ["onnxruntime", "skl2onnx"],
 }
@@ -34,7 +36,13 @@ def make_estimator(contender, workload, device="cpu"):
         return kind(**workload.parameters, device=device)
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-    return (MLPClassifier if workload.classes else MLPRegressor)(**workload.parameters)
+    kind = MLPClassifier if workload.classes else MLPRegressor
+    parameters = workload.parameters
+    # Where sknn has a choice that scikit-learn lacks, that runs with its default.
+    parameters.pop("dtype", None)
+    if parameters.get("loss") == "huber":
+        del parameters["loss"]
+    return kind(**parameters)
 
 
 def make_fit(contender, workload, device="cpu"):
@@ -43,8 +51,8 @@ def make_fit(contender, workload, device="cpu"):
     Both take host arrays and return once the device is done. The first call may
     compile. PyTorch and JAX do dense regression only.
     """
-    if contender == TORCH:
-        return _torch_fit(workload, device)
+    if contender in (TORCH, AUTOCAST):
+        return _torch_fit(workload, device, autocasts=contender == AUTOCAST)
     if contender == JAX:
         return _jax_fit(workload, device)
 
@@ -93,12 +101,12 @@ def seeded_start(workload):
     return [draw_layer(*shape) for shape in pairwise(workload.widths)], draw_orders()
 
 
-def _torch_fit(workload, device):
+def _torch_fit(workload, device, autocasts):
     """Eager, with fused Adam and one gather per epoch in place of a DataLoader."""
     import torch
     from torch.nn import functional
 
-    name = workload.activation.replace("logistic", "sigmoid")
+    name, plain = workload.activation.replace("logistic", "sigmoid"), nullcontext()
     activate = getattr(torch, f"{name}_", None) or getattr(functional, name)
 
     def forward(layers, X):
@@ -129,7 +137,8 @@ def _torch_fit(workload, device):
             batches = (a.index_select(0, order).split(workload.batch) for a in (X, y))
             for X_batch, y_batch in zip(*batches, strict=True):
                 optimizer.zero_grad()
-                loss = functional.mse_loss(forward(layers, X_batch), y_batch)
+                with torch.autocast(device, torch.bfloat16) if autocasts else plain:
+                    loss = functional.mse_loss(forward(layers, X_batch), y_batch)
                 loss.backward()
                 optimizer.step()
             loss.item()  # waits for the device

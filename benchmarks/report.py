@@ -7,6 +7,7 @@ import shlex
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_name
@@ -17,6 +18,14 @@ from benchmarks.worker import ROOT, available_cores
 
 RESULTS = ROOT / "docs" / "results"
 FAILED = "**failed**"
+
+
+class Goal(NamedTuple):
+    name: str
+    value: float | None
+    target: float | None
+    unit: str = "×"
+    at_most: bool = False
 
 
 def make_parser(description):
@@ -73,14 +82,31 @@ def speed_up(ours, theirs):
 
 
 def limits_table(limits, measured):
-    """Format what was measured, by name, beside each limit."""
+    """Format what was measured, given by name."""
 
     def row(limit):
-        value = measured.get(limit.name)
-        cell = target_cell(value, limit.at_most, limit.unit, at_most=True)
-        return {"Cost": limit.name, "Measured (limit)": cell or FAILED}
+        cell = target_cell(measured.get(limit.name), None, limit.unit)
+        return {"Cost": limit.name, "Measured": cell or FAILED}
 
     return table([row(limit) for limit in limits])
+
+
+def limit_goals(limits, measured):
+    return [
+        Goal(each.name, measured.get(each.name), each.at_most, each.unit, at_most=True)
+        for each in limits
+    ]
+
+
+def print_goals(goals):
+    """Print measurements beside their targets, which the written tables leave out."""
+    rows = [
+        {"Goal": name, "Measured (target)": target_cell(value, target, *rest)}
+        for name, value, target, *rest in goals
+        if value is not None and target is not None
+    ]
+    if rows:
+        print(table(rows), end="\n\n")
 
 
 def table(rows):
@@ -102,7 +128,7 @@ def conditions(command, cores, contenders):
     for contender in contenders:
         packages += peers.MODULES[contender]
     packages = [peers.SKLEARN if name == "sklearn" else name for name in packages]
-    versions = ", ".join(f"{name} {version(name)}" for name in packages)
+    versions = ", ".join(f"{name} {version(name)}" for name in dict.fromkeys(packages))
     return (
         f"Measured by `python -m benchmarks.{shlex.join([command, *sys.argv[1:]])}` "
         f"on {hardware(cores)}, with Python {platform.python_version()}, {versions}."
@@ -110,11 +136,16 @@ def conditions(command, cores, contenders):
 
 
 def publish(tables, footer, write):
-    """Print tables, keyed by file name, and save them if asked and none has failed."""
-    print(*tables.values(), footer, sep="\n\n")
+    """Print tables, keyed by file name, and save them if asked and none has failed.
+
+    `footer` ends each file. A page of many tables gives None, and its conditions as
+    one of the tables.
+    """
+    print(*filter(None, [*tables.values(), footer]), sep="\n\n")
     if any(FAILED in text for text in tables.values()):
         sys.exit("Some cases failed; nothing was written.")
     if write:
         RESULTS.mkdir(parents=True, exist_ok=True)
         for name, text in tables.items():
-            (RESULTS / f"{name}.md").write_text(f"{text}\n\n{footer}\n", "utf-8")
+            whole = "\n\n".join(filter(None, [text, footer]))
+            (RESULTS / f"{name}.md").write_text(f"{whole}\n", "utf-8")

@@ -2,18 +2,11 @@
 
 import re
 
-from benchmarks import chart, report, untuned
+from benchmarks import report, untuned
 from benchmarks.peers import SKLEARN, SKNN
 from benchmarks.worker import run_pinned, time_cases
 
 TARGET = 1  # no case may be slower than scikit-learn
-CHARTED = 15
-KEY = (
-    "Times are of whole calls, without compiling; beside a fit's is the model's error "
-    "on its training rows (mean squared, or the share of wrong labels). scikit-learn "
-    "has the better of one and all cores. In the AVX2 and SSE2 cases its NumPy and "
-    "BLAS are held to AVX2 and SSE4.2. Beside a ratio is its target."
-)
 
 
 def shapes_by_build(pattern):
@@ -51,16 +44,8 @@ def speed_up(ours, theirs):
 def shape_row(name, workload, timings):
     row = {"Case": name, "Shape": str(workload)}
     for call, pair in timings.items():
-        for contender, timing in zip((SKNN, SKLEARN), pair, strict=True):
-            cell = report.timing_cell(timing, with_error=call == "fit")
-            row[f"{call}, {contender}"] = cell
-        row[f"{call}, speed-up"] = report.target_cell(speed_up(*pair) or None, TARGET)
-    return row
-
-
-def weakest(results, call):
-    ratios = {name: speed_up(*timings[call]) for name, timings in results.items()}
-    return {k: {SKLEARN: ratios[k]} for k in sorted(ratios, key=ratios.get)[:CHARTED]}
+        row[f"`{call}`"] = report.target_cell(speed_up(*pair) or None, None)
+    return {heading: cell or report.FAILED for heading, cell in row.items()}
 
 
 def main():
@@ -77,23 +62,20 @@ def main():
         parser.error(f"no case matches {pattern!r}")
     growth = run_pinned("growth", {each.name: each.measure for each in limits}, cores)
 
-    tables = {}
+    worst = {
+        name: min(speed_up(*pair) for pair in pairs.values())
+        for name, pairs in results.items()
+    }
+    order, tables = sorted(worst, key=worst.get), {}
     if results:
-        order = sorted(
-            results, key=lambda name: min(speed_up(*p) for p in results[name].values())
-        )
         rows = [shape_row(name, workloads[name], results[name]) for name in order]
-        tables["sweep"] = f"{report.table(rows)}\n\n{KEY}"
+        tables["sweep"] = report.table(rows)
     if limits:
         tables["growth"] = report.limits_table(limits, growth)
+    slowest = [report.Goal(f"slowest: {k}", worst[k], TARGET) for k in order[:1]]
+    report.print_goals(slowest + report.limit_goals(limits, growth))
     footer = report.conditions("sweep", cores, [SKNN, SKLEARN])
     report.publish(tables, footer, arguments.write)
-    if arguments.write:
-        panels = {
-            f"{call}: weakest of {len(results)} cases": weakest(results, call)
-            for call in untuned.CALLS
-        }
-        chart.save(panels, report.hardware(cores), report.RESULTS / "sweep.svg")
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from benchmarks import calls, costs
 from benchmarks.cases import LBFGS, Case, Limit
-from benchmarks.workloads import DEFAULT, DEFAULT32, MEDIUM, SPARSE, WORKLOADS
+from benchmarks.workloads import DEFAULT, DEFAULT32, MEDIUM, TEXT, WORKLOADS
 
 CALLS = {"fit": calls.fit, "predict": calls.predict}
-FIT_SECONDS = 0.15  # roughly what scikit-learn should need for a shape
-REPEAT_SECONDS = 0.1
+FIT_SECONDS = 0.1  # roughly what scikit-learn should need for a shape
+REPEAT_SECONDS = 0.05
 EPOCHS = 4
 FEWEST_ROWS = 100  # fewer do not look scaled, and sknn alone would standardize them
 
@@ -120,7 +120,7 @@ GROWTH = [
         ("fit, full batch", calls.fit, BRIEF.but(batch=10 * BRIEF.rows), "rows"),
         ("fit, L-BFGS", calls.fit, BRIEF.but(options=LBFGS), "rows"),
         ("fit, DataFrame", calls.fit, BRIEF.but(form="frame"), "rows"),
-        ("fit, sparse", calls.fit, SPARSE.but(rows=2_000, inputs=5_000), "rows"),
+        ("fit, text", calls.fit, TEXT.but(rows=2_000, inputs=5_000, epochs=1), "rows"),
         ("predict", calls.predict, BRIEF.but(rows=200_000), "rows"),
         ("fit, float32", calls.fit, DEFAULT32.but(epochs=8), "epochs"),
         ("fit, dying units", calls.fit, DYING.but(rows=3_200, epochs=8), "epochs"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
-STORED_PER_ROW = 100
+INK_SHARE = 0.19  # of MNIST's pixels are not 0
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Workload:
     activation: str = "relu"
     outputs: int = 1
     classes: int = 0  # 0 means regression
-    form: str = "array"  # or "fortran", "frame", "sparse", "raw units"
+    form: str = "array"  # see `make_data`
+    words: int = 50  # stored values in a row of text
     options: dict = field(default_factory=dict)  # further estimator parameters
 
     def but(self, **changes):
@@ -56,17 +57,23 @@ class Workload:
         }
 
     def __str__(self):
-        widths = "-".join(map(str, self.widths))
-        return (
-            f"{self.rows:,} rows, {widths}, batch {self.batch:,}, "
-            f"{self.dtype}, {self.epochs:,} epoch{'s' * (self.epochs > 1)}"
-        )
+        """Describe the workload, leaving out a default batch size and dtype."""
+        dtype = self.options.get("dtype", self.dtype)
+        parts = [
+            f"{self.rows:,} rows",
+            "-".join(map(str, self.widths)),
+            f"batch {self.batch:,}" * (self.batch != min(self.rows, Workload.batch)),
+            dtype * (dtype != Workload.dtype),
+            f"{self.epochs:,} epochs" * (self.epochs > 1),
+        ]
+        return ", ".join(filter(None, parts))
 
 
 DEFAULT = Workload()
 DEFAULT32 = Workload(dtype="float32")
 MEDIUM = Workload(20_000, 32, (128, 128), 200, "float32", epochs=10)
-SPARSE = Workload(inputs=50_000, epochs=1, form="sparse")
+WIDE = Workload(10_240, 128, (512, 512), 512, "float32", epochs=4)
+TEXT = Workload(8_000, 100_000, epochs=3, classes=2, form="text")
 
 # An "-odd" workload lies near its namesake, on sizes that fill no vector or tile.
 WORKLOADS = {
@@ -83,8 +90,8 @@ WORKLOADS = {
     "small-batch-odd": Workload(19_200, 19, (67, 59), 32, epochs=4),
     "medium": MEDIUM,
     "medium-odd": MEDIUM.but(inputs=37, hidden=(131, 117)),
-    "wide": Workload(10_240, 128, (512, 512), 512, "float32", epochs=4),
-    "wide-odd": Workload(10_240, 117, (523, 499), 512, "float32", epochs=4),
+    "wide": WIDE,
+    "wide-odd": WIDE.but(inputs=117, hidden=(523, 499)),
 }
 
 
@@ -92,8 +99,14 @@ def make_data(workload):
     """Return X in the workload's form, and a y that a network can learn from it."""
     random = np.random.default_rng(0)
     shape = workload.rows, workload.inputs
-    if workload.form == "sparse":
-        X = _tfidf_like(*shape, random).astype(workload.dtype)
+    if workload.form in ("digits", "iris"):
+        return _bundled(workload.form)
+    if workload.form in ("text", "word counts"):
+        X = _word_counts(*shape, workload.words, random)
+        X = (_tfidf(X) if workload.form == "text" else X).astype(workload.dtype)
+    elif workload.form == "pixels":
+        is_inked = random.random(shape) < INK_SHARE
+        X = random.random(shape, dtype=workload.dtype) * is_inked
     else:
         X = random.standard_normal(shape, dtype=workload.dtype)
     y = _teacher_targets(X, workload, random)
@@ -105,15 +118,25 @@ def make_data(workload):
         import pandas as pd
 
         X = pd.DataFrame(X).add_prefix("x")
+    elif workload.form == "text labels":
+        y = np.char.add("class ", y.astype(str))
     return X, y
 
 
 def error(predicted, y):
     """Return the share of wrong labels, or the mean squared error."""
     predicted = np.reshape(predicted, y.shape)
-    if y.dtype.kind == "i":
+    if y.dtype.kind in "iU":
         return float(np.mean(predicted != y))
     return float(np.mean((predicted - y) ** 2))
+
+
+def _bundled(name):
+    """Return a data set that ships with scikit-learn; the digits lie in [0, 1]."""
+    from sklearn import datasets
+
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    return X / 16 if name == "digits" else X, y
 
 
 def _teacher_targets(X, workload, random):
@@ -130,15 +153,18 @@ def _teacher_targets(X, workload, random):
     return scores.squeeze().astype(workload.dtype)
 
 
-def _tfidf_like(rows, terms, random):
-    """Return CSR rows of unit length, with term frequencies near Zipf's law."""
+def _word_counts(rows, terms, words, random):
+    """Return CSR rows of counts, with term frequencies near Zipf's law."""
+    ranks = np.sort((terms - words) ** random.random((rows, words))).astype(int)
+    ranks += np.arange(words)  # makes a row's terms distinct
+    columns = np.sort(random.permutation(terms)[ranks])
+    starts = np.arange(0, ranks.size + 1, words)
+    counts = random.geometric(0.6, ranks.size).astype(float)
+    return sparse.csr_matrix((counts, columns.ravel(), starts), (rows, terms))
+
+
+def _tfidf(counts):
+    """Return rows of unit length."""
     from sklearn.feature_extraction.text import TfidfTransformer
 
-    shape = rows, STORED_PER_ROW
-    ranks = np.sort((terms - STORED_PER_ROW) ** random.random(shape)).astype(int)
-    ranks += np.arange(STORED_PER_ROW)  # makes a row's terms distinct
-    columns = np.sort(random.permutation(terms)[ranks])
-    starts = np.arange(0, ranks.size + 1, STORED_PER_ROW)
-    counts = random.geometric(0.6, ranks.size).astype(float)
-    matrix = sparse.csr_matrix((counts, columns.ravel(), starts), (rows, terms))
-    return TfidfTransformer().fit_transform(matrix)
+    return TfidfTransformer().fit_transform(counts)

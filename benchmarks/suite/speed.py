@@ -53,6 +53,14 @@ class Fit(_Timed):
     cases = _by_name(cases.FITS)
 
 
+class Jobs(_Timed):
+    cases = _by_name(cases.JOBS)
+
+
+class Precisions(_Timed):
+    cases = _by_name(cases.PRECISIONS)
+
+
 class Predict(_Timed):
     cases = _by_name(cases.PREDICTS)
 
