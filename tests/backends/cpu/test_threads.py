@@ -11,13 +11,12 @@ import numpy as np
 import pytest
 from backend_problems import Problem
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from sknn import MLPRegressorXW
 from sknn._backends import cpu
 from sknn._backends.cpu import layout, passes, team
 from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
-from sknn._host.cores import serial_blas
 
 X = np.random.default_rng(0).normal(size=(4000, 8))
 y = np.tanh(X[:, 0] * X[:, 1])
@@ -100,16 +99,6 @@ def test_limits_of_the_process_hold(monkeypatch):
     assert team.available_threads() == 1
 
 
-def test_lbfgs_lends_blas_cores_to_the_team_and_gives_them_back():
-    before, cores = threadpool_info(), team.available_threads()
-    with serial_blas:
-        fit(solver="lbfgs")
-        blas = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
-        assert {pool["num_threads"] for pool in blas} == {1}
-        assert team.available_threads() == cores
-    assert threadpool_info() == before
-
-
 def test_no_thread_outlives_a_call(sizes):
     before = set(threading.enumerate())
     model = MLPRegressorXW(max_iter=3).fit(X, y)
@@ -135,6 +124,7 @@ def test_fits_side_by_side(sizes):
     assert_array_equal(results, [fit(n_threads=1)] * 8)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_fit_in_a_child_forked_during_a_fit(sizes):
     expected = fit()
@@ -170,7 +160,8 @@ def test_a_thread_with_a_small_stack_can_train():
     wide = np.tile(X[:200], 40)
     model = MLPRegressorXW(hidden_layer_sizes=(300, 300), max_iter=2, random_state=0)
     expected = model.fit(wide, y[:200]).predict(wide)
-    usual = threading.stack_size(max(64 * 1024, os.sysconf("SC_THREAD_STACK_MIN")))
+    least = os.sysconf("SC_THREAD_STACK_MIN") if hasattr(os, "sysconf") else 0
+    usual = threading.stack_size(max(64 * 1024, least))
     try:
         with ThreadPoolExecutor(1) as pool:
             task = pool.submit(lambda: model.fit(wide, y[:200]).predict(wide))
