@@ -80,8 +80,15 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
+def skip_without_extras(code):
+    if re.search(r"^(from|import) \S*onnx", code, re.MULTILINE):
+        pytest.importorskip("skl2onnx")
+        pytest.importorskip("onnxruntime")
+
+
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_example(name, capsys, monkeypatch):
+    skip_without_extras((ROOT / "examples" / name).read_text("utf-8"))
     monkeypatch.setattr("sys.argv", [name])
     runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
     text = capsys.readouterr().out
@@ -96,4 +103,5 @@ def test_page(page):
     text = (ROOT / page).read_text("utf-8")
     blocks = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     assert blocks
+    skip_without_extras("\n".join(blocks))
     exec(compile("\n".join(blocks), page, "exec"), {"__name__": "page"})

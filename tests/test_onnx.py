@@ -1,9 +1,13 @@
 """Exported graphs, run in ONNX Runtime, against the models' own predictions."""
 
 import numpy as np
-import onnx
 import pandas as pd
 import pytest
+
+pytest.importorskip("skl2onnx")
+pytest.importorskip("onnxruntime")
+
+import onnx
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import InferenceSession
 from skl2onnx import to_onnx
