@@ -66,11 +66,15 @@ class Problem:
             "binary_log_loss": rng.integers(2, size=shape),
             "poisson": rng.poisson(1.5, size=shape),
         }.get(loss, rng.normal(size=shape))
+        if loss in ("gamma", "tweedie"):
+            self.y = np.exp(self.y) * ((self.y > -0.5) | (loss == "gamma"))
         self.y = self.y.astype(dtype)
         self.weights = rng.uniform(0.1, 3, n_rows) if weighted else None
         self.loss_setting = None
         if loss in ("huber", "quantile"):
             self.loss_setting = rng.uniform(0.2, 0.8, sizes[-1]).astype(dtype)
+        if loss == "tweedie":
+            self.loss_setting = rng.uniform(1.2, 1.8, sizes[-1]).astype(dtype)
         self.order = rng.permutation(n_rows)
 
     @property
@@ -115,3 +119,19 @@ def check_training(trainer, problem, order=None, step=0):
     for actual_row, expected_row in zip(trainer.state(), state, strict=True):
         assert_close(actual_row, expected_row, problem.dtype)
     return epoch
+
+
+def check_explanations(backend, problem, n_threads=None):
+    """Compare a predictor's hidden values and its gradients of the inputs."""
+    predictor, dtype = problem.bound_predictor(backend, n_threads), problem.dtype
+    sizes, activations = reference.form_of(problem.network)
+    parameters = problem.state[0].astype(float)
+    u, values, slopes = reference.forward(sizes, activations, parameters, problem.X)
+    for layer, expected in enumerate(values[1:]):
+        assert_close(predictor.hidden(problem.inputs, layer), expected, dtype)
+    deltas, outputs = problem.rng.normal(size=u.shape), np.empty(u.shape, dtype)
+    gradients = predictor.input_gradients(problem.inputs, deltas, outputs)
+    assert gradients.dtype == dtype
+    expected = reference.input_gradients(sizes, parameters, slopes, deltas)
+    assert_close(gradients, expected, dtype)
+    assert_close(outputs, u, dtype)

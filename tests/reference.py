@@ -43,6 +43,7 @@ LINKS = {
     "identity": lambda u: u,
     "logistic": _sigmoid,
     "exp": np.exp,
+    "tanh": np.tanh,
     "softmax": lambda u: softmax(u, axis=1),
 }
 
@@ -56,6 +57,12 @@ def loss_and_slope(loss, u, y, setting=None):
         return np.logaddexp(0, u) - y * u, _sigmoid(u) - y
     if loss == "poisson":
         return xlogy(y, y) - y * u - y + np.exp(u), np.exp(u) - y
+    if loss == "gamma":
+        return u - np.log(y) + y * np.exp(-u) - 1, 1 - y * np.exp(-u)
+    if loss == "tweedie":
+        a, b = 1 - setting, 2 - setting
+        deviance = y**b / (a * b) - y * np.exp(a * u) / a + np.exp(b * u) / b
+        return deviance, np.exp(b * u) - y * np.exp(a * u)
     error = u - y
     if loss == "squared_error":
         return error**2 / 2, error
@@ -124,6 +131,14 @@ def backward(sizes, parameters, values, slopes, delta):
         if layer:
             delta = delta @ weights.T * slopes[layer - 1]
     return np.concatenate(parts)
+
+
+def input_gradients(sizes, parameters, slopes, delta):
+    """Return each row's gradient of its inputs, from the outputs' `delta`."""
+    layers = zip(layers_of(sizes, parameters), [1, *slopes], strict=True)
+    for (_, weights), slope in reversed(list(layers)):
+        delta = delta @ weights.T * slope
+    return delta
 
 
 def scheduled_rate(settings, step):

@@ -84,6 +84,9 @@ class Inputs(NamedTuple):
 
     Sparse X is CSR, with values in the network's dtype, int32 `indices` and int64
     `indptr`. It has no `factor`, and its offset is small enough to apply implicitly.
+
+    `offset` and `factor` are never edited in place, as a backend may know them by
+    their identity.
     """
 
     X: Any
@@ -99,7 +102,8 @@ class Dataset(NamedTuple):
     weights: np.ndarray | None
     """(rows,) contiguous float64, none negative."""
     loss_setting: np.ndarray | None = None
-    """(outputs,): the `setting` argument of the loss, where it has one."""
+    """(outputs,): the `setting` argument of the loss, where it has one. Like an
+    offset, it is never edited in place."""
 
 
 class Plan(NamedTuple):
@@ -138,6 +142,13 @@ class Trainer(Protocol):
     def state(self, n_rows: int | None = None) -> np.ndarray:
         """Return a copy of the state, or of its first rows."""
 
+    def save(self, parameters: np.ndarray, moments: np.ndarray) -> bool:
+        """Write the state into two C-ordered arrays in the network's dtype.
+
+        They are (n_parameters,) and (the optimizer's moments, n_parameters). If any of
+        the state is not finite, write nothing and return False.
+        """
+
     def bind(self, data: Dataset) -> None:
         """Take the data that `train` will use."""
 
@@ -166,8 +177,27 @@ class Predictor(Protocol):
     ) -> None:
         """Take C-ordered weights in the network's dtype. Later edits to them count."""
 
+    def bind_flat(self, parameters: np.ndarray) -> None:
+        """As `bind`, from one array that is laid out as `Network.split` reads it."""
+
     def predict(self, inputs: Inputs, link: str) -> np.ndarray | None:
         """Return (rows, outputs), or None if a dense input is not finite."""
+
+    def hidden(self, inputs: Inputs, layer: int) -> np.ndarray | None:
+        """Return (rows, units) of a hidden layer, counted from 0, or None likewise."""
+
+    def input_gradients(
+        self,
+        inputs: Inputs,
+        output_deltas: np.ndarray,
+        outputs: np.ndarray | None = None,
+    ) -> np.ndarray | None:
+        """Return (rows, inputs), or None likewise: each row's vector-Jacobian product.
+
+        It is the gradient of `output_deltas[row] @ outputs[row]` with respect to the
+        inputs as the network sees them. The outputs are those before the link. They are
+        also written to `outputs`, if that is given, in C order and the network's dtype.
+        """
 
 
 class Backend(Protocol):

@@ -91,5 +91,8 @@ ACTIVATIONS = {
     "gelu": Activation(gelu),
 }
 
-LINKS = {"identity": identity, "logistic": logistic, "exp": exp}
-"""Elementwise output activations. The other one, "softmax", works on whole rows."""
+LINKS = {name: entry.formula for name, entry in ACTIVATIONS.items()} | {"exp": exp}
+"""Elementwise output activations. The other one, "softmax", works on whole rows.
+
+Losses use few of them, but a user may set `out_activation_` to any.
+"""

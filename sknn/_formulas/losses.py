@@ -1,6 +1,6 @@
 """Losses: each maps an output `u`, before its link, to the loss and its slope there.
 
-`setting` is the loss's own number: the quantile, or Huber's threshold.
+`setting` is the loss's own number: the quantile, Huber's threshold or Tweedie's power.
 """
 
 from collections.abc import Callable
@@ -43,6 +43,26 @@ def poisson(u: Operand, target: Operand, setting: Operand) -> Pair:
     return target * (log_target - u - 1) + expected, expected - target
 
 
+def gamma(u: Operand, target: Operand, setting: Operand) -> Pair:
+    """Half the deviance of a positive amount whose expectation is exp(u)."""
+    log_ratio = np.log(target) - u
+    ratio = np.exp(log_ratio)
+    return ratio - 1 - log_ratio, 1 - ratio
+
+
+def tweedie(u: Operand, target: Operand, setting: Operand) -> Pair:
+    """Half the deviance of an amount, perhaps 0, whose expectation is exp(u).
+
+    The power lies strictly between Poisson's 1 and gamma's 2.
+    """
+    rise, fall = 2 - setting, setting - 1
+    # Where the target is 0 its logarithm is -inf, which zeroes the terms that hold it.
+    log_target = np.where(target > 0, np.log(np.where(target > 0, target, 1)), -np.inf)
+    push, pull = np.exp(rise * u), np.exp(log_target - fall * u)
+    at_target = np.exp(rise * log_target)
+    return (push - at_target) / rise + (pull - at_target) / fall, push - pull
+
+
 def binary_log_loss(u: Operand, target: Operand, setting: Operand) -> Pair:
     # Seen from the true label, a confident right answer cancels nothing.
     sign = 1 - 2 * target
@@ -63,6 +83,8 @@ class Loss(NamedTuple):
 REGRESSION_LOSSES = {
     "squared_error": Loss(squared_error, averages_outputs=True),
     "poisson": Loss(poisson, link="exp"),
+    "gamma": Loss(gamma, link="exp"),
+    "tweedie": Loss(tweedie, link="exp"),
     "absolute_error": Loss(absolute_error, averages_outputs=True, judged_by_loss=True),
     "huber": Loss(huber, averages_outputs=True, judged_by_loss=True),
     "quantile": Loss(quantile, averages_outputs=True, judged_by_loss=True),
@@ -72,4 +94,8 @@ LOSSES = {
     **REGRESSION_LOSSES,
     "binary_log_loss": Loss(binary_log_loss, link="logistic"),
     "log_loss": Loss(None, link="softmax"),
+}
+
+ELEMENTWISE_LOSSES = {
+    name: loss.formula for name, loss in LOSSES.items() if loss.formula
 }

@@ -7,7 +7,13 @@ activation, loss, optimizer and dtype may compile a kernel, so the cases share m
 import numpy as np
 import pytest
 import reference
-from backend_problems import TOLERANCE, Problem, assert_close, check_training
+from backend_problems import (
+    TOLERANCE,
+    Problem,
+    assert_close,
+    check_explanations,
+    check_training,
+)
 from numpy.testing import assert_array_equal
 
 from sknn._backends.interface import Inputs
@@ -30,12 +36,14 @@ MIXES = [
     ("softplus", "poisson", "momentum", False),
     ("silu", "quantile", "nesterov", False),
     ("gelu", "log_loss", "adam", True),
+    (("tanh", "relu"), "gamma", "adam", False),
+    (("relu", "gelu"), "tweedie", "momentum", True),
 ]
 
 
 def test_the_mixes_cover_every_formula():
     activations, losses, optimizers, _ = map(set, zip(*MIXES, strict=True))
-    assert activations | {"sigmoid"} == set(ACTIVATIONS)
+    assert activations | {"sigmoid"} > set(ACTIVATIONS)
     assert losses == set(LOSSES)
     assert optimizers == set(OPTIMIZERS)
 
@@ -50,6 +58,23 @@ def test_formulas(start, activation, loss, optimizer, dropout, dtype):
     outputs = trainer.outputs(problem.inputs, rows)
     assert_close(outputs, problem.expected_outputs()[rows], dtype)
     check_training(trainer, problem, step=2)
+
+
+@pytest.mark.parametrize("activation", [mix[0] for mix in MIXES], ids=str)
+def test_hidden_values_and_input_gradients(backend, activation):
+    check_explanations(backend, Problem((3, 5, 4, 3), 5, activation=activation))
+
+
+def test_input_gradients_match_finite_differences(backend):
+    problem = Problem((3, 4, 3, 1), 4, activation=("gelu", "tanh"))
+    predictor, X = problem.bound_predictor(backend), problem.X
+    gradients = predictor.input_gradients(problem.inputs, np.ones((4, 1)))
+    nudge = 1e-6 * problem.rng.normal(size=X.shape)
+    above, below = (
+        predictor.predict(Inputs(X + d), "identity") for d in (nudge, -nudge)
+    )
+    expected = (above - below).ravel() / 2
+    assert (gradients * nudge).sum(axis=1) == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
@@ -76,6 +101,7 @@ def test_sizes_across_tile_edges(backend, start, sizes, n_rows, batch_size, dtyp
     check_training(start(problem), problem)
     predicted = problem.bound_predictor(backend).predict(problem.inputs, "identity")
     assert_close(predicted, problem.expected_outputs(), dtype)
+    check_explanations(backend, problem)
 
 
 @pytest.mark.parametrize(
@@ -182,6 +208,7 @@ def test_sparse_inputs(backend, start, sizes, n_rows, batch_size, dtype, centred
     assert_close(outputs, expected[problem.order], dtype)
     predicted = problem.bound_predictor(backend).predict(problem.inputs, "identity")
     assert_close(predicted, expected, dtype)
+    check_explanations(backend, problem)
     check_training(trainer, problem)
 
 
@@ -222,6 +249,45 @@ def test_state_is_copied_in_and_out(start):
     assert_array_equal(trainer.state(1), problem.state[:1])
     assert_array_equal(trainer.state()[1:], expected[1:])
     check_training(trainer, problem, step=40)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("sizes", [(3, 5, 2), (2, 17, 1)], ids=str)
+def test_only_a_finite_state_is_saved(start, sizes, dtype):
+    problem = Problem(sizes, dtype=dtype)
+    trainer, state = start(problem), problem.rng.random(problem.state.shape, dtype)
+    parameters, moments = np.zeros_like(state[0]), np.zeros_like(state[1:])
+    for place in np.ndindex(state.shape):
+        spoiled = state.copy()
+        spoiled[place] = np.inf if place[1] % 2 else np.nan
+        trainer.load(spoiled)
+        assert trainer.save(parameters, moments) is False
+    assert not moments.any()
+    trainer.load(state)
+    assert trainer.save(parameters, moments) is True
+    assert_array_equal([parameters, *moments], state)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("sparse", [False, True])
+def test_loading_undoes_divergence(start, sparse):
+    problem = Problem((3, 5, 3, 1), 5, sparse=sparse)
+    trainer = start(problem)
+    trainer.load(problem.state * np.nan)
+    trainer.train(problem.order, problem.settings, 0)
+    trainer.load(problem.state)
+    check_training(trainer, problem)
+
+
+def test_a_new_offset_and_loss_setting_count(start):
+    problem = Problem(activation="leaky_relu", loss="huber", optimizer="nesterov")
+    trainer, raw = start(problem), problem.X
+    for offset, factor in [(np.ones(3), None), (None, np.full(3, 2.0)), (None, None)]:
+        problem.inputs = Inputs(raw, offset, factor)
+        problem.X = raw - (offset is not None) + raw * (factor is not None)
+        problem.loss_setting = problem.loss_setting / 2
+        trainer.bind(problem.data)
+        check_training(trainer, problem)
 
 
 def test_a_trainer_takes_new_data_after_release(start):
@@ -281,8 +347,29 @@ def test_predictions_follow_edits_to_the_weights(backend, n_rows):
     assert_close(after, problem.expected_outputs(), "float64")
 
 
+def test_a_predictor_takes_new_weights_in_either_form(backend):
+    problem = Problem(n_rows=3)
+    predictor = problem.bound_predictor(backend)
+    for is_flat in (True, False, True):
+        problem.state = problem.state + 0.25
+        if is_flat:
+            predictor.bind_flat(problem.state[0])
+        else:
+            predictor.bind(*problem.network.coefs_and_intercepts(problem.state[0]))
+        predicted, outputs = (
+            predictor.predict(problem.inputs, "identity"),
+            np.ones((3, 2)),
+        )
+        predictor.input_gradients(problem.inputs, np.ones((3, 2)), outputs)
+        assert_close([predicted, outputs], [problem.expected_outputs()] * 2, "float64")
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_inputs_that_are_not_finite_give_no_prediction(backend, value):
     problem = Problem()
     problem.inputs.X[-1, -1] = value
-    assert problem.bound_predictor(backend).predict(problem.inputs, "identity") is None
+    predictor = problem.bound_predictor(backend)
+    assert predictor.predict(problem.inputs, "identity") is None
+    assert predictor.hidden(problem.inputs, 0) is None
+    assert predictor.input_gradients(problem.inputs, problem.y) is None
+    assert predictor.predict(Inputs(problem.inputs.X[:1]), "identity") is not None

@@ -8,13 +8,14 @@ import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
+from sklearn.metrics import mean_tweedie_deviance
 
 from sknn._backends.cpu.records import Layer
 from sknn._compiler.jit import Kernel
 from sknn._compiler.memory import address
 from sknn._compiler.simd.vectors import lanes, load, store, traced
 from sknn._formulas.activations import ACTIVATIONS
-from sknn._formulas.losses import LOSSES
+from sknn._formulas.losses import ELEMENTWISE_LOSSES
 from sknn._formulas.optimizers import OPTIMIZERS, Step
 
 pytestmark = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -27,23 +28,24 @@ ELEMENTARY = {
     "expit": (special.expit, (-80, 80), 3),
     "softplus": (lambda x: np.logaddexp(x, 0), (-80, 80), 3),
 }
-ELEMENTWISE_LOSSES = [name for name, loss in LOSSES.items() if loss.formula]
-TARGET, SETTING = 1.0, 0.75
+TARGET = 1.0
+SETTINGS = dict.fromkeys(ELEMENTWISE_LOSSES, 0.75) | {"tweedie": 1.25}
 
 
 def _twice(function):
     return lambda x: (function(x),) * 2
 
 
-def _at_target(formula):
-    return lambda u: formula(u, TARGET * np.ones_like(u), SETTING * np.ones_like(u))
+def _at_target(name):
+    formula, setting = ELEMENTWISE_LOSSES[name], SETTINGS[name]
+    return lambda u: formula(u, TARGET * np.ones_like(u), setting * np.ones_like(u))
 
 
 FORMULAS = {
     **{("function", name): _twice(entry[0]) for name, entry in ELEMENTARY.items()},
     ("function", "ndtr"): _twice(special.ndtr),
     **{("activation", name): entry.formula for name, entry in ACTIVATIONS.items()},
-    **{("loss", name): _at_target(LOSSES[name].formula) for name in ELEMENTWISE_LOSSES},
+    **{("loss", name): _at_target(name) for name in ELEMENTWISE_LOSSES},
 }
 
 
@@ -128,7 +130,7 @@ def test_tanh_is_odd_and_bounded(dtype):
 def expected_pair(kind, name, u):
     if kind == "activation":
         return [function(u) for function in reference.ACTIVATIONS[name]]
-    return reference.loss_and_slope(name, u, TARGET, SETTING)
+    return reference.loss_and_slope(name, u, TARGET, SETTINGS[name])
 
 
 CURVES = [key for key in FORMULAS if key[0] != "function"]
@@ -146,7 +148,9 @@ def test_values_and_slopes(kind, name, dtype):
 
 @pytest.mark.parametrize(("kind", "name"), CURVES)
 def test_extreme_inputs_follow_the_asymptotes(kind, name, dtype):
-    far = [-1e18, -1e4, -800, -120] + [120, 800, 1e4, 1e18] * (name != "poisson")
+    # A loss with a log link overflows on one side, or on both.
+    sides = {"poisson": [-1], "gamma": [1], "tweedie": []}.get(name, [-1, 1])
+    far = np.outer(sides, [120, 800, 1e4, 1e18]).ravel()
     u = np.array(far, dtype).astype(float)
     value, slope = evaluate(kind, name, u, dtype)
     with np.errstate(all="ignore"):
@@ -156,6 +160,15 @@ def test_extreme_inputs_follow_the_asymptotes(kind, name, dtype):
     assert_allclose(value, expected_value, 1e-6, 1e-30)
     assert_allclose(slope, expected_slope, 1e-6, 1e-30)
     assert np.isnan(evaluate(kind, name, [np.nan], dtype)[0, 0])
+
+
+@pytest.mark.parametrize(("name", "power"), [("gamma", 2), ("tweedie", 1.3)])
+def test_deviances_are_half_of_scikit_learns(name, power, dtype):
+    u, y = np.random.default_rng(0).normal(size=(2, 100)).astype(dtype)
+    y = np.exp(y) * ((y > 0) | (name == "gamma"))
+    losses, _ = ELEMENTWISE_LOSSES[name](u, y, power)
+    expected = mean_tweedie_deviance(y, np.exp(u), power=power)
+    assert_allclose(2 * losses.mean(), expected, rtol=50 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("name", ["adam", "momentum", "nesterov"])

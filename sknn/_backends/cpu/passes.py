@@ -1,167 +1,99 @@
-"""A pass over rows: its buffers, the data that it reads, and the loop that runs it."""
+"""A pass over rows: its layers, the order of their stages, and the loop that runs it."""
 
 import ctypes
 from itertools import pairwise
 from time import perf_counter
 
-import numpy as np
-
-from sknn._backends.cpu.buffers import ends_in_single_unit
+from sknn._backends.cpu.buffers import Buffers
 from sknn._backends.cpu.kernels import driver
 from sknn._backends.cpu.kernels.product import SCRATCH_VECTORS
-from sknn._backends.cpu.layout import (
-    ROUND_CYCLES,
-    SPARSE_ROW_VALUES,
-    Layout,
-    gap_rows,
-    row_quantum,
-)
+from sknn._backends.cpu.layers import kind_of
+from sknn._backends.cpu.layout import ROUND_CYCLES, SHARE_CYCLES, Layout, row_quantum
 from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
-from sknn._backends.cpu.records import Head, Job, Layer, Source, Stage
+from sknn._backends.cpu.records import Job, Stage
 from sknn._backends.cpu.team import Team
-from sknn._backends.interface import Inputs, Network
-from sknn._compiler.jit import Kernel
-from sknn._compiler.memory import address, aligned_zeros, padded, round_up, stride_for
-from sknn._compiler.simd.pointers import Struct
-from sknn._compiler.simd.target import CACHE_LINE, lanes_of
-from sknn._compiler.simd.vectors import INTERLEAVE
+from sknn._backends.interface import Network
+from sknn._compiler.memory import address
+from sknn._compiler.simd.target import lanes_of
 
 _NO_STAGES = Stage()
 
 
 class Pass:
-    """What training and prediction share. The owner points `layers` at weights.
-
-    Kernels hold bare addresses, so whatever they point at is kept alive here.
-    """
+    """What training and prediction share. The owner points `layers` at weights."""
 
     def __init__(
-        self, network: Network, is_sparse: bool, layout: Layout, is_training: bool
+        self, network: Network, sparse: bool, layout: Layout, is_training: bool
     ) -> None:
-        self.network, self.layout = network, layout
-        self.is_sparse, self.is_training = is_sparse, is_training
-        self.is_single = ends_in_single_unit(network, is_sparse)
-        self._real = network.dtype.name
-        self._kept: dict[object, object] = {}
-        nothing = ctypes.addressof(_NO_STAGES)
-        self.job = job = Job(
-            *[nothing] * 5,
-            round_rows=layout.round_rows,
-            block_rows=layout.block_rows,
-            row_quantum=row_quantum(network),
-            n_shards=layout.n_shards,
-            work=driver.work.address(),
-            dispatch=driver.work.address(),
-            n_members=1,
-        )
-        spill = INTERLEAVE * lanes_of(network.dtype)
-        if layout.is_pooled:
-            self.buffer_rows = round_up(layout.round_rows, spill)
-        else:
-            rows = round_up(layout.block_rows, spill)
-            job.member_rows = rows + round_up(gap_rows(network), spill)
-            self.buffer_rows = job.member_rows * (layout.n_threads - 1) + rows
+        self.layout = layout
+        self.buffers = buffers = Buffers(network, layout, is_training)
+        self.layers = [
+            kind_of(network, index, sparse)(buffers, network, index)
+            for index in range(len(network.layers))
+        ]
+        self.records = records = [layer.record for layer in self.layers]
+        self.source = self.layers[0].make_source()
+        for below, above in pairwise(records):
+            above.inputs, above.input_stride = below.outputs, below.stride
+        n_scratch = layout.n_threads * SCRATCH_VECTORS * lanes_of(network.dtype)
+        scratch = address(buffers.array(n_scratch))
+        for record in records:
+            record.scratch = scratch
+
+        nothing, work = ctypes.addressof(_NO_STAGES), driver.work.address()
+        self.job = job = Job(*[nothing] * 5)
+        job.round_rows, job.block_rows = layout.round_rows, layout.block_rows
+        job.member_rows, job.row_quantum = buffers.member_rows, row_quantum(network)
+        job.n_shards, job.n_members = layout.n_shards, 1
+        job.work = job.dispatch = work
         self._drive, self._job = driver.drive.function(), ctypes.addressof(job)
-        self._pace, self._row_cycles = Pace(), layout.row_cycles
-        self._make_layers()
+        self._pace = Pace()
+        self._fewest_rows_to_share = 2 * SHARE_CYCLES / layout.row_cycles
 
-    def array(self, size: int) -> np.ndarray:
-        memory = aligned_zeros(size, self.network.dtype)
-        self._kept[id(memory)] = memory
-        return memory
+    def forward(
+        self, n_layers: int, keeps_slopes: bool = False, dropout: bool = False
+    ) -> list[Stage]:
+        """Return the stages that take a block through the first `n_layers`."""
+        stages = []
+        for layer in self.layers[:n_layers]:
+            stages += layer.forward(keeps_slopes)
+            if dropout and layer.is_hidden:
+                stages.append(layer.dropout())
+        return stages
 
-    def buffer(self, stride: int, with_ones: bool = False) -> int:
-        """Return the address of zeroed rows, perhaps with a 1 before each."""
-        margin = CACHE_LINE // self.network.dtype.itemsize
-        memory = self.array(margin + self.buffer_rows * stride)
-        if with_ones:
-            memory[margin - 1 :: stride] = 1
-        return address(memory) + CACHE_LINE
-
-    def _input_buffer(self, n_columns: int) -> tuple[int, int]:
-        dtype = self.network.dtype
-        stride = stride_for(padded(n_columns, dtype) + lanes_of(dtype), dtype)
-        return self.buffer(stride, with_ones=self.is_training), stride
-
-    def _make_layers(self) -> None:
-        sizes, dtype = self.network.sizes, self.network.dtype
-        self.source = source = Source(n_columns=sizes[0])
-        self.layers: list[Layer] = []
-        if self.is_sparse:
-            self._centred_bias = address(self.array(padded(sizes[1], dtype)))
-        else:
-            source.rows, source.stride = self._input_buffer(sizes[0])
-            transform = np.zeros((2, padded(sizes[0], dtype)))
-            source.offset, source.factor = map(address, transform)
-            self._offset, self._factor = transform[:, : sizes[0]]
-            self._factor[...], self._is_plain = 1, True
-        rows, stride = source.rows, source.stride
-        scratch = self.array(self.layout.n_threads * SCRATCH_VECTORS * lanes_of(dtype))
-        for index, (n_inputs, n_units) in enumerate(pairwise(sizes)):
-            layer = Layer(
-                index, n_inputs, n_units, padded(n_units, dtype), rows, stride
-            )
-            if index < len(sizes) - 2:
-                rows, stride = self._input_buffer(n_units)
-            else:
-                stride = 1 if self.is_single else layer.width
-                rows = self.buffer(stride)
-            layer.outputs, layer.stride, layer.scratch = rows, stride, address(scratch)
-            self.layers.append(layer)
-        self.head = Head(sizes[-1], stride, rows)
-
-    def stage(self, kernel: Kernel, subject: Struct, *variant: object) -> Stage:
-        self._kept[id(subject)] = subject
-        return Stage(kernel.address(self._real, *variant), ctypes.addressof(subject))
-
-    def program(self, stages: list[Stage]) -> int:
-        program = (Stage * (len(stages) + 1))(*stages)
-        self._kept[id(program)] = program
-        return ctypes.addressof(program)
-
-    def read_from(self, inputs: Inputs) -> None:
-        """Point the first layer at the data, which the caller keeps alive."""
-        X, offset, factor = inputs
-        if self.is_sparse:
-            layer = self.layers[0]
-            layer.indptr, layer.indices = address(X.indptr), address(X.indices)
-            layer.values, layer.centre = address(X.data), 0
-            layer.centred_bias = layer.bias
-            if offset is not None:
-                self._kept["centre"] = centre = offset.astype(self.network.dtype)
-                layer.centre, layer.centred_bias = address(centre), self._centred_bias
-            self._allow_for(len(X.data) / X.shape[0])
-            return
-        source, (down, across), size = self.source, X.strides, X.itemsize
-        source.values = address(X)
-        source.row_stride, source.column_stride = down // size, across // size
-        is_plain = offset is None and factor is None
-        if not (is_plain and self._is_plain):
-            self._offset[...] = 0 if offset is None else offset
-            self._factor[...] = 1 if factor is None else factor
-            self._is_plain = is_plain
-
-    def _allow_for(self, values_per_row: float) -> None:
-        """Take fewer long sparse rows at a go, or they would hold up Ctrl-C."""
-        job, layout = self.job, self.layout
-        excess = max(values_per_row / SPARSE_ROW_VALUES, 1)
-        self._row_cycles = layout.row_cycles * excess
-        if not self.is_training:
-            rows = max(int(layout.round_rows / excess), 2 * layout.block_rows)
-            job.batch_size = job.round_rows = rows
+    def backward(
+        self, takes_gradients: bool, dropout: bool = False, to_inputs: bool = False
+    ) -> list[Stage]:
+        """Return the stages that carry the last layer's deltas down the layers."""
+        stages = []
+        for above, below in pairwise(reversed(self.layers)):
+            slopes = below.take_deltas_from(above, dropout)
+            stages += above.backward(slopes, takes_gradients)
+        first_slopes = "identity" if to_inputs else None
+        return stages + self.layers[0].backward(first_slopes, takes_gradients)
 
     def run(self, n_rows: int, team: Team | None) -> None:
         """Go through the job's rows, returning to Python often enough for Ctrl-C."""
-        job, layout, row_cycles = self.job, self.layout, self._row_cycles
+        job, relative_cost = self.job, self.source.relative_cost
         job.n_rows, job.position, job.batch_stop = n_rows, 0, 0
+        if n_rows * relative_cost < self._fewest_rows_to_share:
+            job.pause_at = n_rows
+            self._drive(self._job)
+            return
+        try:
+            self._run_in_stretches(team, self.layout.row_cycles * relative_cost)
+        finally:
+            job.n_members, job.dispatch = 1, job.work
+
+    def _run_in_stretches(self, team: Team | None, row_cycles: float) -> None:
+        job, layout, n_rows = self.job, self.layout, self.job.n_rows
         while (start := job.position) < n_rows:
             left, most, is_trial = n_rows - start, 1, False
             if team is not None:
                 most = team.limit(layout.threads_for(left), left * row_cycles)
                 size, is_trial = self._pace.choose(most) if most > 1 else (1, False)
                 team.rally(job, size)
-            if not self.is_training:
-                job.n_shards = job.n_members
+            self._before_stretch()
             rows = (TRIAL_CYCLES if is_trial else ROUND_CYCLES) / row_cycles
             job.pause_at = start + min(int(rows) + 1, left)
             began = perf_counter()
@@ -169,3 +101,6 @@ class Pass:
             if most > 1:
                 cycles = (job.position - start) * row_cycles
                 self._pace.record(size, perf_counter() - began, cycles)
+
+    def _before_stretch(self) -> None:
+        """Suit the job to its team. Training may not, as its sums have a fixed order."""

@@ -113,6 +113,32 @@ class Slots(Struct):
 
 
 @struct
+class Piece(Struct):
+    """Where a layer's bias, or its weights, lie within each slot."""
+
+    start: int
+    stride: int
+    n_rows: int
+    n_columns: int
+
+
+@struct
+class Transfer(Struct):
+    """A copy between padded slots and flat arrays, whose pieces lie end to end."""
+
+    pieces: Annotated[Any, Piece]
+    n_pieces: int
+    padded: Reals
+    slot: int
+    n_parameters: int
+    action: int
+    n_slots: int
+    parameters: Reals
+    moments: Reals
+    is_finite: int
+
+
+@struct
 class Stage(Struct):
     """A kernel and its first argument. A program is a list that ends with kernel 0."""
 

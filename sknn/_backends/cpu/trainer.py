@@ -1,103 +1,125 @@
 """Training: the state in padded buffers, and epochs over the bound data."""
 
+from itertools import accumulate
+
 import numpy as np
 
-from sknn._backends.cpu import programs
-from sknn._backends.cpu.buffers import Parameters
-from sknn._backends.cpu.kernels import shards
-from sknn._backends.cpu.kernels.update import update
+from sknn._backends.cpu.forward import ForwardPass
+from sknn._backends.cpu.heads import HEAD_OF_LOSS
+from sknn._backends.cpu.kernels import loss, shards
 from sknn._backends.cpu.layout import look_ahead, training_layout
+from sknn._backends.cpu.parameters import Parameters, divide_rows
 from sknn._backends.cpu.passes import Pass
-from sknn._backends.cpu.predictor import ForwardPass
-from sknn._backends.cpu.records import SLOT_DOUBLES
+from sknn._backends.cpu.records import SLOT_DOUBLES, Stage
 from sknn._backends.cpu.team import Team
 from sknn._backends.interface import Dataset, Epoch, Inputs, Plan
-from sknn._compiler.memory import address, padded
+from sknn._compiler.memory import address
 from sknn._formulas.optimizers import OPTIMIZERS, Settings
 
 
 class Trainer:
     def __init__(self, plan: Plan) -> None:
         self._plan, network, layout = plan, plan.network, training_layout(plan)
-        n_moments = OPTIMIZERS[plan.optimizer].n_moments
-        self._parameters = Parameters(network, plan.sparse, n_moments, layout.n_shards)
-        self.load, self.state = self._parameters.load, self._parameters.state
         self._pass = run = Pass(network, plan.sparse, layout, is_training=True)
-        zeros = address(run.array(padded(max(network.sizes), network.dtype)))
-        for layer in run.layers:
-            self._parameters.attach(layer)
-            layer.zeros = zeros
-        first = run.layers[0]
-        if plan.sparse:
-            first.delta_sums = address(run.array(layout.n_threads * first.width))
-        self._loss_sums = np.zeros(layout.n_shards * SLOT_DOUBLES)
-        run.head.loss_sums = address(self._loss_sums)
-        self._loss_settings = run.array(run.buffer_rows * run.head.stride)
-        run.head.settings = address(self._loss_settings)
-
-        self._before_forward = []
-        if layout.n_shards > 1:
-            slots = self._parameters.slots
-            self._before_forward = [run.stage(shards.fetch_parameters, slots)]
-            run.job.per_pair = run.program([run.stage(shards.merge_pair, slots)])
-        self._after_forward = programs.losses(run, plan.loss)
-        per_block, per_round = programs.backward(run, plan.dropout)
-        self._after_forward += per_block
-        run.job.batch_size, run.job.per_round = plan.batch_size, run.program(per_round)
-        run.job.look_ahead = look_ahead(network, plan.batch_size)
-        run.job.after_batch = run.program(
-            [
-                run.stage(update, layer, plan.optimizer, plan.sparse and layer is first)
-                for layer in run.layers
-            ]
+        n_moments = OPTIMIZERS[plan.optimizer].n_moments
+        self._parameters = held = Parameters(
+            network, run.layers, n_moments, layout.n_shards
         )
+        self.load, self.state, self.save = held.load, held.state, held.save
+        self._head = HEAD_OF_LOSS[plan.loss](run.buffers, run.records[-1])
+        self._make_tallies()
+        self._plan_batches()
         self._programs: dict[tuple, tuple[int, int]] = {}
         self._forward: ForwardPass | None = None
         self._team = Team()
         self._data: Dataset | None = None
         self._settings: Settings | None = None
+        self._loss_setting: np.ndarray | None = None
+
+    def _make_tallies(self) -> None:
+        """Make room for each shard's sum of losses and each granule's of squares."""
+        run, dtype = self._pass, self._plan.network.dtype
+        n_losses = run.layout.n_shards * SLOT_DOUBLES
+        sizes = [divide_rows(layer, dtype) for layer in run.records]
+        *starts, size = accumulate(sizes, initial=n_losses)
+        self._tallies = tallies = np.zeros(size)
+        self._head.record.loss_sums = first = address(tallies)
+        for layer, start in zip(run.records, starts, strict=True):
+            layer.penalties = first + start * tallies.itemsize
+        # Python sums a few items of a memoryview sooner than NumPy starts a sum.
+        self._losses = tallies.data[:n_losses:SLOT_DOUBLES]
+        self._squares = tallies.data[n_losses::SLOT_DOUBLES]
+
+    def _plan_batches(self) -> None:
+        """Choose every stage but those that depend on the kind of the data."""
+        plan, run = self._plan, self._pass
+        job, stage, program = run.job, run.buffers.stage, run.buffers.program
+        job.batch_size = plan.batch_size
+        job.look_ahead = look_ahead(plan.network, plan.batch_size)
+        self._before_forward: list[Stage] = []
+        if run.layout.n_shards > 1:
+            slots = self._parameters.slots
+            self._before_forward = [stage(shards.fetch_parameters, slots)]
+            job.per_pair = program([stage(shards.merge_pair, slots)])
+        self._after_forward = self._head.loss(plan.loss)
+        sums = [stage(loss.sum_losses, self._head.record)]
+        if run.layout.is_pooled:
+            self._after_forward += run.backward(False, plan.dropout)
+            for layer in reversed(run.layers):
+                sums += layer.backward(None, takes_gradient=True)
+            job.per_round = program(sums)
+        else:
+            self._after_forward += sums + run.backward(True, plan.dropout)
+        job.after_batch = program([each.update(plan.optimizer) for each in run.layers])
+
+    def _plan_blocks(self, inputs: Inputs) -> tuple[int, int]:
+        run = self._pass
+        before_batch, fetch = run.source.stages(inputs)
+        forward = run.forward(len(run.layers), True, self._plan.dropout)
+        stages = self._before_forward + fetch + forward + self._after_forward
+        return run.buffers.program(before_batch), run.buffers.program(stages)
 
     def bind(self, data: Dataset) -> None:
-        run, job, inputs = self._pass, self._pass.job, data.inputs
-        self._data = data
-        run.read_from(inputs)
-        dtype, is_centred = inputs.X.dtype, run.is_sparse and inputs.offset is not None
-        key = dtype, is_centred
-        if key not in self._programs:
-            forward = programs.forward(run, dtype.name, self._plan.dropout)
-            before = run.program(programs.centring(run) if is_centred else [])
-            stages = self._before_forward + forward + self._after_forward
-            self._programs[key] = before, run.program(stages)
-        job.before_batch, job.per_block = self._programs[key]
-        run.head.all_targets = address(data.targets)
-        job.sample_weights = 0 if data.weights is None else address(data.weights)
-        if data.loss_setting is not None:
-            settings = self._loss_settings.reshape(-1, run.head.stride)
-            settings[:, : run.head.n_outputs] = data.loss_setting
+        run, job, self._data = self._pass, self._pass.job, data
+        inputs, targets, weights, loss_setting = data
+        run.source.read_from(inputs)
+        key = inputs.X.dtype, inputs.offset is None
+        if (programs := self._programs.get(key)) is None:
+            programs = self._programs[key] = self._plan_blocks(inputs)
+        job.before_batch, job.per_block = programs
+        self._head.record.all_targets = address(targets)
+        job.sample_weights = 0 if weights is None else address(weights)
+        if loss_setting is not self._loss_setting and loss_setting is not None:
+            self._head.use_setting(loss_setting)
+            self._loss_setting = loss_setting
 
     def train(self, order: np.ndarray, settings: Settings, step: int) -> Epoch:
-        job, penalties = self._pass.job, self._parameters.penalties
-        if settings != self._settings:
-            self._settings = settings
+        job = self._pass.job
+        if settings is not self._settings and settings != self._settings:
             for name, value in zip(settings._fields, settings, strict=True):
                 setattr(job, name, value)
+            self._settings = settings
         job.order, job.step, job.rows_counted = address(order), step, 0
-        self._loss_sums.fill(0)
-        penalties.fill(0)
-        self._pass.run(len(order), self._team)
+        self._tallies.fill(0.0)
+        try:
+            self._pass.run(len(order), self._team)
+        except BaseException:
+            # A sparse layer adds to a gradient that its last update is to have cleared.
+            self._parameters.clear_gradients()
+            raise
         n_rows = job.rows_counted or 1
-        loss = sum(self._loss_sums[::SLOT_DOUBLES].tolist())
-        squares = sum(penalties[::SLOT_DOUBLES].tolist())
-        return Epoch(loss / n_rows, 0.5 * settings.alpha * squares / n_rows, job.step)
+        penalty = 0.5 * settings.alpha * sum(self._squares) / n_rows
+        return Epoch(sum(self._losses) / n_rows, penalty, job.step)
 
     def outputs(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
-        if self._forward is None:
-            plan, attach = self._plan, self._parameters.attach
-            self._forward = ForwardPass(
-                plan.network, plan.sparse, plan.n_threads, attach
-            )
-        self._forward.job.order = address(rows)
-        return self._forward.outputs(inputs, len(rows), "identity", self._team)
+        plan, run = self._plan, self._forward
+        if run is None:
+            run = ForwardPass(plan.network, plan.sparse, plan.n_threads)
+            for layer in run.records:
+                self._parameters.attach(layer)
+            self._forward = run
+        run.job.order, last = address(rows), len(run.layers) - 1
+        return run.values(inputs, len(rows), last, "identity", self._team)
 
     def release(self) -> None:
         self._team.dismiss(self._pass.job)

@@ -29,10 +29,18 @@ def require_gpu() -> None:
             f'with memory to spare, or call set_params(device="cpu"). Cause: {cause}'
         ) from error
     if not cuda.is_available():
-        raise ImportError(
-            'device="cuda" needs the NVVM compiler. Install "sknn[cuda12]" or '
-            '"sknn[cuda13]", or call set_params(device="cpu").'
-        )
+        raise _lacking("the NVVM compiler")
+    try:
+        cuda.runtime.get_version()  # This loads NVRTC, which every compile consults.
+    except Exception as error:
+        raise _lacking("the NVRTC library") from error
+
+
+def _lacking(part: str) -> ImportError:
+    return ImportError(
+        f'device="cuda" needs {part}. Install "sknn[cuda12]" or "sknn[cuda13]", or '
+        'call set_params(device="cpu").'
+    )
 
 
 def has_grid_barrier() -> bool:

@@ -15,7 +15,7 @@ from sknn._backends.cuda.device import SIMULATED
 from sknn._compiler.tracing import Traced, trace
 from sknn._formulas import Operand, dropout
 from sknn._formulas.activations import ACTIVATIONS
-from sknn._formulas.losses import LOSSES
+from sknn._formulas.losses import ELEMENTWISE_LOSSES
 from sknn._formulas.optimizers import OPTIMIZERS
 
 
@@ -77,15 +77,13 @@ def _dropout_mask(*operands: Operand) -> Operand:
     return dropout.mask(dropout.row_key(*place), unit, rate)
 
 
-_LOSSES = {name: loss.formula for name, loss in LOSSES.items() if loss.formula}
-
 NUMBERS = {
     name: number
-    for family in (ACTIVATIONS, _LOSSES, OPTIMIZERS)
+    for family in (ACTIVATIONS, ELEMENTWISE_LOSSES, OPTIMIZERS)
     for number, name in enumerate(family)
 }
 activation = _family([entry.formula for entry in ACTIVATIONS.values()], 2)
-loss = _family(list(_LOSSES.values()), 2)
+loss = _family(list(ELEMENTWISE_LOSSES.values()), 2)
 update = _family([optimizer.update for optimizer in OPTIMIZERS.values()], 3)
 dropout_mask = _family([_dropout_mask], 1)
 exp = _family([np.exp], 1)

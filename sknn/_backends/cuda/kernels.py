@@ -134,19 +134,19 @@ def run_kernel(dtype: np.dtype, tiling: Tiling, fused: bool) -> Kernel:
 def gather_kernel(dtype: np.dtype) -> Kernel:
     def gather(
         memory: DeviceArray,
-        table: DeviceArray,
+        resident: DeviceArray,
         rows: DeviceArray,
         place: int,
         n_rows: int,
         row_width: int,
-        table_width: int,
+        resident_width: int,
     ) -> None:
-        """Write the table's first `n_rows` of `rows` to `memory`, from `place` on.
+        """Write the first `n_rows` of `resident[rows]` to `memory`, from `place` on.
 
         Each row is cut to `row_width`.
         """
         for element in range(cuda.grid(1), n_rows * row_width, cuda.gridsize(1)):
             row, column = divmod(element, row_width)
-            memory[place + element] = table[rows[row] * table_width + column]
+            memory[place + element] = resident[rows[row] * resident_width + column]
 
     return cuda.jit(gather_signature(dtype))(gather)

@@ -1,12 +1,14 @@
-"""The tables that tell the kernel what to do, and where things lie in its memory."""
+"""The records that tell the kernel what to do, and where things lie in its memory."""
 
-from itertools import accumulate, pairwise
+import math
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from sknn._backends.cuda.formulas import NUMBERS
 from sknn._backends.interface import Network
+from sknn._formulas.losses import ELEMENTWISE_LOSSES
 
 
 class Tiling(NamedTuple):
@@ -87,57 +89,49 @@ TRAINING_STATE_ROWS = 4
 class Program:
     """The tiles that run one slab through a network, in phases.
 
-    With a loss and an optimizer it trains; otherwise it only runs forward. A place is
-    an index into one flat array, which begins with the state. Rows are staged there
-    too, each as its inputs and then its targets.
+    A place is an index into one flat array, which begins with the state. Rows are
+    staged at its end, each as its inputs and then its targets.
     """
 
     def __init__(
-        self, network: Network, slab_rows: int, loss: str = "", optimizer: str = ""
+        self, network: Network, slab_rows: int, n_state_rows: int, n_targets: int
     ) -> None:
         self.network, self.slab_rows = network, slab_rows
         sizes = network.sizes
-        self.row_width = sizes[0] + n_targets(network, loss)
-        weights = [(inputs + 1) * units for inputs, units in pairwise(sizes)]
-        self._layers = [0, *accumulate(weights)]
+        self.row_width = sizes[0] + n_targets
+        counts = (math.prod(layer.shape) for layer in network.layers)
+        self._layers = [0, *accumulate(counts)]
 
-        self._end = network.n_parameters * (TRAINING_STATE_ROWS if loss else 1)
+        self.staged = network.n_parameters * n_state_rows
         self.one, self.loss_settings = self._reserve(1), self._reserve(sizes[-1])
-        self.values = [self._reserve(slab_rows * units) for units in sizes[1:]]
-        # Going back, a layer's slopes are overwritten by its deltas.
-        self._deltas = [self._reserve(slab_rows * n) for n in sizes[1:] if loss]
-        self.staged = self._end
-
+        self.values = self._reserve_for_layers()
+        self.deltas = [0] * len(self.values)
+        """Going back, a layer's slopes are overwritten by its deltas."""
         wide_tiles = -(-slab_rows // WIDE.width) * -(-max(sizes[1:]) // WIDE.width)
         self.tiling = WIDE if wide_tiles >= ENOUGH_WIDE_TILES else NARROW
-        phases = self._training(loss, optimizer) if loss else self._prediction()
+
+    def _reserve(self, length: int) -> int:
+        self.staged += length
+        return self.staged - length
+
+    def _reserve_for_layers(self) -> list[int]:
+        return [self._reserve(self.slab_rows * n) for n in self.network.sizes[1:]]
+
+    def _set_phases(self, phases: list[np.ndarray]) -> None:
         self.tiles = np.concatenate(phases, dtype=TILE)
         self.phase_bounds = np.array([0, *accumulate(map(len, phases))], np.int64)
 
-    def _reserve(self, length: int) -> int:
-        self._end += length
-        return self._end - length
+    def _activations(self, n_layers: int, kind: int) -> list[np.ndarray]:
+        """Return the phases that take a slab through the first `n_layers`."""
+        layers = enumerate(self.network.layers[:n_layers])
+        return [self.product(n, kind, layer.activation) for n, layer in layers]
 
-    def _prediction(self) -> list[np.ndarray]:
-        *hidden, last = range(len(self.values))
-        phases = [
-            self._forward(n, VALUE, self.network.layers[n].activation) for n in hidden
+    def _way_back(self) -> list[np.ndarray]:
+        """Return the phases that carry the last layer's deltas down to the first."""
+        return [
+            self._back_through(layer, DELTA, slopes=self.deltas[layer - 1])
+            for layer in range(len(self.values) - 1, 0, -1)
         ]
-        return [*phases, self._forward(last, VALUE, "identity")]
-
-    def _training(self, loss: str, optimizer: str) -> list[np.ndarray]:
-        *hidden, last = layers = range(len(self.values))
-        phases = [
-            self._forward(n, VALUE_AND_SLOPE, self.network.layers[n].activation)
-            for n in hidden
-        ]
-        if loss == "log_loss":
-            phases += [self._forward(last, VALUE, "identity"), self._softmax(last)]
-        else:
-            phases += [self._forward(last, LOSS, loss)]
-        phases += [self._backward(layer) for layer in reversed(hidden)]
-        # No weight changes until every delta has been worked out from the old ones.
-        return [*phases, np.concatenate([self._update(n, optimizer) for n in layers])]
 
     def _inputs_of(self, layer: int) -> tuple[int, int, int]:
         """Return the place of a layer's inputs, their row step and their drift."""
@@ -145,10 +139,11 @@ class Program:
             return self.staged, self.row_width, self.row_width
         return self.values[layer - 1], self.network.sizes[layer], 0
 
-    def _forward(self, layer: int, kind: int, formula: str) -> np.ndarray:
+    def product(self, layer: int, kind: int, formula: str) -> np.ndarray:
+        """Return the tiles of a layer's product with its inputs."""
         inputs, units = self.network.sizes[layer : layer + 2]
         place, row_step, drift = self._inputs_of(layer)
-        return self._cut(
+        return self.cut(
             kind,
             shape=(SLAB_ROWS, units, inputs),
             left=(place, row_step, 1),
@@ -158,53 +153,21 @@ class Program:
             layer=layer,
             out=self.values[layer],
             biases=self._layers[layer],
-            slopes=self._deltas[layer] if self._deltas else 0,
+            slopes=self.deltas[layer],
         )
 
-    def _softmax(self, layer: int) -> np.ndarray:
-        """An empty product with one column, so that a thread gets a whole row."""
-        return self._cut(
-            SOFTMAX_LOSS,
-            shape=(SLAB_ROWS, 1, 0),
-            left=(self.values[layer], self.network.sizes[-1], 1),
-            right=(0, 0, 0),
-            slopes=self._deltas[layer],
-        )
-
-    def _backward(self, layer: int) -> np.ndarray:
-        units, next_units = self.network.sizes[layer + 1 : layer + 3]
-        return self._cut(
-            DELTA,
-            shape=(SLAB_ROWS, units, next_units),
-            left=(self._deltas[layer + 1], next_units, 1),
-            right=(self._layers[layer + 1] + next_units, next_units, 1),
-            slopes=self._deltas[layer],
-        )
-
-    def _update(self, layer: int, optimizer: str) -> np.ndarray:
+    def _back_through(self, layer: int, kind: int, **fields: int) -> np.ndarray:
+        """Return the tiles of a layer's deltas times its transposed weights."""
         inputs, units = self.network.sizes[layer : layer + 2]
-        place, row_step, drift = self._inputs_of(layer)
-        deltas, formula = (self._deltas[layer], 1, units), NUMBERS[optimizer]
-        weights = self._cut(
-            WEIGHT,
-            shape=(inputs, units, SLAB_ROWS),
-            left=(place, 1, row_step),
-            right=deltas,
-            left_drift=drift,
-            formula=formula,
-            out=self._layers[layer] + units,
+        return self.cut(
+            kind,
+            shape=(SLAB_ROWS, inputs, units),
+            left=(self.deltas[layer], units, 1),
+            right=(self._layers[layer] + units, units, 1),
+            **fields,
         )
-        biases = self._cut(
-            BIAS,
-            shape=(1, units, SLAB_ROWS),
-            left=(self.one, 0, 0),
-            right=deltas,
-            formula=formula,
-            out=self._layers[layer],
-        )
-        return np.concatenate([weights, biases])
 
-    def _cut(
+    def cut(
         self,
         kind: int,
         shape: tuple[int, int, int],
@@ -233,5 +196,104 @@ class Program:
         return tiles
 
 
-def n_targets(network: Network, loss: str) -> int:
-    return {"": 0, "log_loss": 1}.get(loss, network.sizes[-1])
+class ForwardProgram(Program):
+    """Leaves the values of the first `n_layers`."""
+
+    def __init__(self, network: Network, slab_rows: int, n_layers: int) -> None:
+        super().__init__(network, slab_rows, n_state_rows=1, n_targets=0)
+        self._set_phases(self._activations(n_layers, VALUE))
+
+
+class GradientProgram(Program):
+    """Takes deltas that the host has written for the last layer back to the inputs."""
+
+    def __init__(self, network: Network, slab_rows: int) -> None:
+        super().__init__(network, slab_rows, n_state_rows=1, n_targets=0)
+        n_inputs, last = network.sizes[0], len(network.layers) - 1
+        self.deltas, self.zeros = self._reserve_for_layers(), self._reserve(n_inputs)
+        self.gradients = self._reserve(slab_rows * n_inputs)
+        plain = {"formula": NUMBERS["identity"], "biases": self.zeros}
+        self._set_phases(
+            [
+                *self._activations(last, VALUE_AND_SLOPE),
+                self.product(last, VALUE, "identity"),
+                *self._way_back(),
+                self._back_through(0, VALUE, out=self.gradients, **plain),
+            ]
+        )
+
+
+class ElementwiseHead:
+    """A loss that treats each output by itself, and so ends the last product."""
+
+    def n_targets(self, network: Network) -> int:
+        return network.sizes[-1]
+
+    def phases(self, program: Program, last: int, loss: str) -> list[np.ndarray]:
+        return [program.product(last, LOSS, loss)]
+
+
+class SoftmaxHead(ElementwiseHead):
+    """The cross-entropy of a whole row of outputs, whose target is a class number."""
+
+    def n_targets(self, network: Network) -> int:
+        return 1
+
+    def phases(self, program: Program, last: int, loss: str) -> list[np.ndarray]:
+        # An empty product with one column gives each thread a whole row.
+        row_by_row = program.cut(
+            SOFTMAX_LOSS,
+            shape=(SLAB_ROWS, 1, 0),
+            left=(program.values[last], program.network.sizes[-1], 1),
+            right=(0, 0, 0),
+            slopes=program.deltas[last],
+        )
+        return [program.product(last, VALUE, "identity"), row_by_row]
+
+
+HEAD_OF_LOSS = dict.fromkeys(ELEMENTWISE_LOSSES, ElementwiseHead()) | {
+    "log_loss": SoftmaxHead()
+}
+
+
+class TrainingProgram(Program):
+    def __init__(
+        self, network: Network, slab_rows: int, loss: str, optimizer: str
+    ) -> None:
+        n_targets = HEAD_OF_LOSS[loss].n_targets(network)
+        super().__init__(network, slab_rows, TRAINING_STATE_ROWS, n_targets)
+        self.deltas = self._reserve_for_layers()
+        self._set_phases(self._training(loss, optimizer))
+
+    def _training(self, loss: str, optimizer: str) -> list[np.ndarray]:
+        *_, last = layers = range(len(self.values))
+        return [
+            *self._activations(last, VALUE_AND_SLOPE),
+            *HEAD_OF_LOSS[loss].phases(self, last, loss),
+            *self._way_back(),
+            # No weight changes until every delta has been worked out from the old ones.
+            np.concatenate([self._update(layer, optimizer) for layer in layers]),
+        ]
+
+    def _update(self, layer: int, optimizer: str) -> np.ndarray:
+        inputs, units = self.network.sizes[layer : layer + 2]
+        place, row_step, drift = self._inputs_of(layer)
+        deltas, formula = (self.deltas[layer], 1, units), NUMBERS[optimizer]
+        weights = self.cut(
+            WEIGHT,
+            shape=(inputs, units, SLAB_ROWS),
+            left=(place, 1, row_step),
+            right=deltas,
+            left_drift=drift,
+            formula=formula,
+            out=self._layers[layer] + units,
+        )
+        biases = self.cut(
+            BIAS,
+            shape=(1, units, SLAB_ROWS),
+            left=(self.one, 0, 0),
+            right=deltas,
+            formula=formula,
+            out=self._layers[layer],
+        )
+        return np.concatenate([weights, biases])

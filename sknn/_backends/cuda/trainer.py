@@ -1,15 +1,22 @@
 """Training on the GPU: cutting an epoch into chunks of slabs, and feeding them rows."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from sknn._backends.cuda import device
-from sknn._backends.cuda.program import TRAINING_STATE_ROWS, Program, slab_type
-from sknn._backends.cuda.rows import dense_rows
+from sknn._backends.cuda.program import (
+    TRAINING_STATE_ROWS,
+    ForwardProgram,
+    TrainingProgram,
+    slab_type,
+)
+from sknn._backends.cuda.staging import dense_rows
 from sknn._backends.cuda.workspace import (
-    ForwardWorkspace,
-    Table,
+    ResidentData,
     Workspace,
     chunk_slabs_for,
+    chunks,
     slab_rows_for,
 )
 from sknn._backends.interface import Dataset, Epoch, Inputs, Plan
@@ -24,12 +31,13 @@ class Trainer:
         device.require_gpu()
         self._plan, network = plan, plan.network
         slab_rows = slab_rows_for(network, plan.batch_size)
-        self._program = Program(network, slab_rows, plan.loss, plan.optimizer)
-        self._workspace = Workspace(self._program, chunk_slabs_for(self._program))
+        self._program = TrainingProgram(network, slab_rows, plan.loss, plan.optimizer)
+        self._workspace = Workspace(self._program)
+        self._most_slabs = chunk_slabs_for(self._program)
         self.load(np.zeros((TRAINING_STATE_ROWS, network.n_parameters), network.dtype))
         self._data: Dataset | None = None
-        self._table: Table | None = None
-        self._forward: ForwardWorkspace | None = None
+        self._resident: ResidentData | None = None
+        self._forward: Workspace | None = None
 
     def load(self, state: np.ndarray) -> None:
         self._workspace.write(0, state)
@@ -37,6 +45,13 @@ class Trainer:
     def state(self, n_rows: int | None = None) -> np.ndarray:
         n_rows = n_rows or 1 + OPTIMIZERS[self._plan.optimizer].n_moments
         return self._workspace.read(0, (n_rows, self._plan.network.n_parameters))
+
+    def save(self, parameters: np.ndarray, moments: np.ndarray) -> bool:
+        state = self.state()
+        is_finite = bool(np.isfinite(state).all())
+        if is_finite:
+            parameters[...], moments[...] = state[0], state[1:]
+        return is_finite
 
     def bind(self, data: Dataset) -> None:
         self.release()
@@ -49,27 +64,33 @@ class Trainer:
         n_bytes = n_rows * width * network.dtype.itemsize
         if self._plan.sparse or n_bytes > RESIDENT_SHARE * device.free_bytes():
             return
-        table = Table(device.allocate(n_rows * width, network.dtype), width)
-        for chunk in self._workspace.chunks(n_rows):
-            device.write(table.flat, chunk.start * width, self._host_rows(data, chunk))
-        self._table = table
+        flat = device.allocate(n_rows * width, network.dtype)
+        for chunk in chunks(n_rows, self._most_slabs * self._program.slab_rows):
+            device.write(flat, chunk.start * width, self._host_rows(data, chunk))
+        self._resident = ResidentData(flat, width)
 
     def release(self) -> None:
-        self._data = self._table = self._forward = None
+        self._data = self._resident = self._forward = None
+        # A trainer may outlive its call. A GPU too full even for one slab keeps more.
+        with suppress(MemoryError):
+            self._workspace.resize(1)
 
     def outputs(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
-        network = self._plan.network
-        # Every epoch asks for the same rows, so the first call's size suits them all.
-        forward = self._forward = self._forward or ForwardWorkspace(network, len(rows))
+        network, n_layers = self._plan.network, len(self._plan.network.layers)
+        if self._forward is None:
+            # Every epoch asks for the same rows, so the first call's size suits all.
+            slab_rows = slab_rows_for(network, len(rows))
+            self._forward = Workspace(ForwardProgram(network, slab_rows, n_layers))
+        forward, is_bound = self._forward, self._data and inputs is self._data.inputs
         device.copy_start(self._workspace.memory, forward.memory, network.n_parameters)
-        table = self._table if self._data and inputs is self._data.inputs else None
         outputs = np.empty((len(rows), network.sizes[-1]), network.dtype)
-        for chunk in forward.chunks(len(rows)):
-            if table is None:
-                forward.stage(dense_rows(inputs, rows[chunk], network.dtype))
+        for chunk in chunks(len(rows), forward.program.slab_rows):
+            if is_bound and self._resident:
+                forward.gather(self._resident, rows[chunk])
             else:
-                forward.gather(table, rows[chunk])
-            outputs[chunk] = forward.outputs(len(rows[chunk]))
+                forward.stage(dense_rows(inputs, rows[chunk], network.dtype))
+            forward.run_once(len(rows[chunk]))
+            outputs[chunk] = forward.values(n_layers - 1, len(rows[chunk]))
         return outputs
 
     def train(self, order: np.ndarray, settings: Settings, step: int) -> Epoch:
@@ -82,14 +103,15 @@ class Trainer:
         starts = _slab_starts(
             len(order), self._plan.batch_size, self._program.slab_rows
         )
+        workspace.resize(min(len(starts) - 1, self._most_slabs))
         tallies = np.zeros(2)
         for first in range(0, len(starts) - 1, workspace.chunk_slabs):
             bounds = starts[first : first + workspace.chunk_slabs + 1]
             chunk = slice(bounds[0], bounds[-1])
-            if self._table is None:
+            if self._resident is None:
                 workspace.stage(self._host_rows(data, order[chunk]))
             else:
-                workspace.gather(self._table, order[chunk])
+                workspace.gather(self._resident, order[chunk])
             workspace.weigh(shares[chunk])
             workspace.run(self._describe(bounds, len(order), totals, settings, step))
             tallies += workspace.tallies()

@@ -38,7 +38,12 @@ def chunk_slabs_for(program: Program) -> int:
     return max(1, min(MAX_CHUNK_SLABS, fitting, MAX_CHUNK_WORK // work))
 
 
-class Table(NamedTuple):
+def chunks(n_rows: int, chunk_rows: int) -> Iterator[slice]:
+    for start in range(0, n_rows, chunk_rows):
+        yield slice(start, start + chunk_rows)
+
+
+class ResidentData(NamedTuple):
     """Rows that stay on the GPU, each as its inputs and then its targets."""
 
     flat: DeviceArray
@@ -46,12 +51,11 @@ class Table(NamedTuple):
 
 
 class Workspace:
-    """Runs a program on chunks of up to `chunk_slabs` slabs."""
+    """Runs a program on chunks of up to `chunk_slabs` slabs, which is 1 at first."""
 
-    def __init__(self, program: Program, chunk_slabs: int) -> None:
-        self.program, self.chunk_slabs = program, chunk_slabs
-        self.dtype = dtype = program.network.dtype
-        self.chunk_rows = chunk_slabs * program.slab_rows
+    def __init__(self, program: Program) -> None:
+        self.program, self.dtype = program, program.network.dtype
+        dtype = self.dtype
         self._fused = device.has_grid_barrier()
         self._kernel = run_kernel(dtype, program.tiling, self._fused)
         self._n_threads = program.tiling.n_threads
@@ -61,19 +65,29 @@ class Workspace:
             resident = compiled.max_cooperative_grid_blocks(self._n_threads)
             self._n_blocks = min(self._n_blocks, resident)
 
-        self.memory = device.allocate(
-            program.staged + self.chunk_rows * program.row_width, dtype
-        )
+        self._allocate(1)
         self.write(program.one, np.ones(1))
-        self._rows = device.allocate(self.chunk_rows, np.int64)
-        self._shares = device.allocate(self.chunk_rows, dtype)
-        self._slabs = device.allocate(chunk_slabs, slab_type(dtype))
-        self._tables = device.upload(program.tiles), device.upload(program.phase_bounds)
+        self._tiles = device.upload(program.tiles), device.upload(program.phase_bounds)
         self._tallies = device.allocate(2 * self._n_blocks * self._n_threads, dtype)
 
-    def chunks(self, n_rows: int) -> Iterator[slice]:
-        for start in range(0, n_rows, self.chunk_rows):
-            yield slice(start, start + self.chunk_rows)
+    def resize(self, chunk_slabs: int) -> None:
+        """Make room for chunks of another length, and keep all but the staged rows."""
+        if chunk_slabs != self.chunk_slabs:
+            old = self.memory
+            self._allocate(chunk_slabs)
+            device.copy_start(old, self.memory, self.program.staged)
+
+    def _allocate(self, chunk_slabs: int) -> None:
+        program, dtype = self.program, self.dtype
+        n_rows = chunk_slabs * program.slab_rows
+        # Nothing is replaced unless the GPU has room for all.
+        self.memory, self._order, self._shares, self._slabs = (
+            device.allocate(program.staged + n_rows * program.row_width, dtype),
+            device.allocate(n_rows, np.int64),
+            device.allocate(n_rows, dtype),
+            device.allocate(chunk_slabs, slab_type(dtype)),
+        )
+        self.chunk_slabs = chunk_slabs
 
     def write(self, place: int, values: np.ndarray) -> None:
         device.write(self.memory, place, values.astype(self.dtype, copy=False))
@@ -84,13 +98,13 @@ class Workspace:
     def stage(self, rows: np.ndarray) -> None:
         self.write(self.program.staged, rows)
 
-    def gather(self, table: Table, rows: np.ndarray) -> None:
-        """Stage some rows of a table."""
-        device.write(self._rows, 0, rows.astype(np.int64, copy=False))
+    def gather(self, resident: ResidentData, rows: np.ndarray) -> None:
+        """Stage some rows of the resident data."""
+        device.write(self._order, 0, rows.astype(np.int64, copy=False))
         place, width = self.program.staged, self.program.row_width
         n_blocks = min(MAX_BLOCKS, -(-len(rows) * width // self._n_threads))
-        arrays = self.memory, table.flat, self._rows
-        arguments = *arrays, place, len(rows), width, table.width
+        arrays = self.memory, resident.flat, self._order
+        arguments = *arrays, place, len(rows), width, resident.width
         device.launch(gather_kernel(self.dtype), n_blocks, self._n_threads, *arguments)
 
     def weigh(self, shares: np.ndarray) -> None:
@@ -100,7 +114,7 @@ class Workspace:
     def run(self, slabs: np.ndarray) -> None:
         """Queue the program for each slab of the staged rows, and do not wait."""
         device.write(self._slabs, 0, slabs)
-        arrays = self.memory, *self._tables, self._slabs, self._shares, self._tallies
+        arrays = self.memory, *self._tiles, self._slabs, self._shares, self._tallies
         n_phases = len(slabs) * (len(self.program.phase_bounds) - 1)
         stride = n_phases if self._fused else 1
         for start in range(0, n_phases, stride):
@@ -111,17 +125,13 @@ class Workspace:
         """Wait for the last run, and return the sum of each of its two tallies."""
         return self._tallies.copy_to_host().reshape(2, -1).sum(axis=1, dtype=np.float64)
 
-
-class ForwardWorkspace(Workspace):
-    """Takes rows through a network, in chunks of up to `n_rows`."""
-
-    def __init__(self, network: Network, n_rows: int) -> None:
-        super().__init__(Program(network, slab_rows_for(network, n_rows)), 1)
-
-    def outputs(self, n_rows: int) -> np.ndarray:
-        """Return the staged rows' outputs before the link."""
+    def run_once(self, n_rows: int) -> None:
+        """Queue the program for one slab of staged rows, with no update to make."""
         slab = np.zeros(1, slab_type(self.dtype))
         slab["n_rows"] = n_rows
         self.run(slab)
-        shape = n_rows, self.program.network.sizes[-1]
-        return self.read(self.program.values[-1], shape)
+
+    def values(self, layer: int, n_rows: int) -> np.ndarray:
+        """Wait for the last run, and return a layer's values."""
+        shape = n_rows, self.program.network.layers[layer].n_units
+        return self.read(self.program.values[layer], shape)

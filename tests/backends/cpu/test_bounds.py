@@ -7,10 +7,16 @@ from itertools import product
 
 import numpy as np
 import pytest
-from backend_problems import Problem, assert_close, check_training, csr
+from backend_problems import (
+    Problem,
+    assert_close,
+    check_explanations,
+    check_training,
+    csr,
+)
 
 from sknn._backends import cpu
-from sknn._backends.cpu import buffers, passes
+from sknn._backends.cpu import buffers, parameters
 from sknn._backends.cpu.kernels.product import (
     GROUP_VECTORS,
     PACKING_ROWS,
@@ -35,7 +41,7 @@ def guards(monkeypatch):
         memory[:GUARD] = memory[-GUARD:] = np.nan
         return memory[GUARD:-GUARD]
 
-    for module in (buffers, passes):
+    for module in (buffers, parameters):
         monkeypatch.setattr(module, "aligned_zeros", between_guards)
     yield
     assert guarded
@@ -77,10 +83,13 @@ def check(problem):
     )
     predicted = predictor.predict(problem.inputs, "identity")
     assert_close(predicted, problem.expected_outputs(), problem.dtype)
+    check_explanations(cpu, problem, n_threads=1)
     trainer = cpu.Trainer(problem.plan._replace(n_threads=1))
     trainer.bind(problem.data)
-    trainer.load(problem.state)
+    trainer.load(before_forbidden_page(problem.state))
     check_training(trainer, problem, before_forbidden_page(problem.order))
+    saved = map(before_forbidden_page, (problem.state[0], problem.state[1:]))
+    assert trainer.save(*saved)
 
 
 def test_every_remainder_of_rows_and_columns(dtype):

@@ -86,3 +86,12 @@ def test_a_missing_compiler(cuda, monkeypatch):
     monkeypatch.setattr(cuda, "is_available", lambda: False)
     with pytest.raises(ImportError, match=r"NVVM.*sknn\[cuda12\]"):
         MLPRegressorXW(device="cuda").fit(X, y)
+
+
+def test_a_missing_nvrtc(cuda, monkeypatch):
+    def fail():
+        raise RuntimeError('Failure finding "libnvrtc.so"')
+
+    monkeypatch.setattr(cuda.runtime, "get_version", fail)
+    with pytest.raises(ImportError, match=r"NVRTC.*sknn\[cuda12\]"):
+        MLPRegressorXW(device="cuda").fit(X, y)

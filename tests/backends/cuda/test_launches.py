@@ -6,13 +6,19 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from backend_problems import Problem, assert_close, check_training, csr
+from backend_problems import (
+    Problem,
+    assert_close,
+    check_explanations,
+    check_training,
+    csr,
+)
 
 pytest.importorskip("numba_cuda")
 
 from sknn._backends.cuda import device, kernels, program, workspace
 from sknn._backends.cuda.program import NARROW, WIDE
-from sknn._backends.cuda.rows import dense_rows
+from sknn._backends.cuda.staging import dense_rows
 from sknn._backends.interface import Inputs, Network
 
 pytestmark = pytest.mark.cuda
@@ -68,8 +74,9 @@ def test_minibatches_that_span_slabs_and_chunks(
     problem.weights[problem.order[11:22]] = 0
     predicted = problem.bound_predictor(backend).predict(problem.inputs, "identity")
     assert_close(predicted, problem.expected_outputs(), problem.dtype)
+    check_explanations(backend, problem)
     trainer = check(start, problem)
-    assert (trainer._table is None) == (free_bytes == 100)
+    assert (trainer._resident is None) == (free_bytes == 100)
 
 
 @pytest.mark.parametrize("tiling", [NARROW, WIDE], ids=["narrow", "wide"])
@@ -131,10 +138,22 @@ def test_sample_weights_beyond_the_range_of_float32(start, scale):
     check(start, problem)
 
 
+def test_a_trainer_holds_no_more_than_its_data_needs(start):
+    problem = Problem((3, 2), 12, 4)
+    trainer = start(problem)
+    idle_length = len(trainer._workspace.memory)
+    check_training(trainer, problem)
+    assert len(trainer._workspace.memory) == idle_length + 2 * 4 * (3 + 2)
+    state = trainer.state()
+    trainer.release()
+    assert len(trainer._workspace.memory) == idle_length
+    np.testing.assert_array_equal(trainer.state(), state)
+
+
 def test_buffers_do_not_grow_with_a_huge_batch():
     network = Network.dense((100, 2000, 2000, 10), "relu", np.dtype("float64"))
     slab_rows = workspace.slab_rows_for(network, 10**9)
-    plan = program.Program(network, slab_rows, "log_loss", "record")
+    plan = program.TrainingProgram(network, slab_rows, "log_loss", "record")
     staged = workspace.chunk_slabs_for(plan) * slab_rows * plan.row_width
     beyond_state = plan.staged + staged - plan.one
     assert beyond_state * 8 <= 2 * workspace.BUFFER_BYTES

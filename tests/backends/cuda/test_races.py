@@ -160,12 +160,12 @@ def test_a_missing_barrier_is_found(
 
 
 def test_a_phase_that_needs_its_own_results_is_found(start, races, monkeypatch):
-    original = program.Program._training
+    original = program.TrainingProgram._training
 
     def update_while_going_back(*arguments):
         phases = original(*arguments)
         return [*phases[:-2], np.concatenate(phases[-2:])]
 
-    monkeypatch.setattr(program.Program, "_training", update_while_going_back)
+    monkeypatch.setattr(program.TrainingProgram, "_training", update_while_going_back)
     train_one_batch(start)
     assert races == {"memory"}

@@ -17,7 +17,7 @@ from sknn._compiler.simd.vectors import (
     traced,
 )
 from sknn._formulas import dropout
-from sknn._formulas.activations import ACTIVATIONS, LINKS
+from sknn._formulas.activations import LINKS
 
 _row_key = traced(dropout.row_key)
 _mask = traced(lambda key, first, lane, rate: dropout.mask(key, first + lane, rate))
@@ -30,7 +30,7 @@ def activate(name: str, keeps_slopes: bool) -> Callable:
     The block is taken as one run, padding and all, which may spill into the rows up
     to the next multiple of the job's `row_quantum`.
     """
-    formula = traced(LINKS.get(name) or ACTIVATIONS[name].formula)
+    formula = traced(LINKS[name])
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         stride = layer.stride

@@ -20,7 +20,7 @@ from sknn._compiler.simd.vectors import (
     traced,
 )
 from sknn._formulas import Operand
-from sknn._formulas.losses import LOSSES
+from sknn._formulas.losses import ELEMENTWISE_LOSSES
 
 _exp, _log, _larger = traced(np.exp), traced(np.log), traced(np.maximum)
 _hide_spare = traced(lambda u, lane, count: np.where(lane < count, u, -np.inf))
@@ -29,8 +29,7 @@ _hide_spare = traced(lambda u, lane, count: np.where(lane < count, u, -np.inf))
 @Kernel
 def elementwise_loss(name: str) -> Callable:
     """Write weighted `losses` and `deltas`."""
-    formula = LOSSES[name].formula
-    assert formula is not None
+    formula = ELEMENTWISE_LOSSES[name]
 
     @traced
     def weighted(weight: Operand, *operands: Operand) -> tuple[Operand, ...]:
