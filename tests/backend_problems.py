@@ -73,8 +73,9 @@ class Problem:
         self.loss_setting = None
         if loss in ("huber", "quantile"):
             self.loss_setting = rng.uniform(0.2, 0.8, sizes[-1]).astype(dtype)
-        if loss == "tweedie":
-            self.loss_setting = rng.uniform(1.2, 1.8, sizes[-1]).astype(dtype)
+        if loss in ("poisson", "gamma", "tweedie"):  # A spread, and then a power.
+            bounds = [[0.5], [1.2]], [[0.9], [1.8]]
+            self.loss_setting = rng.uniform(*bounds, (2, sizes[-1])).astype(dtype)
         self.order = rng.permutation(n_rows)
 
     @property

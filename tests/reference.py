@@ -48,6 +48,16 @@ LINKS = {
 }
 
 
+def _half_deviance(loss, u, y, power):
+    if loss == "poisson":
+        return xlogy(y, y) - y * u - y + np.exp(u), np.exp(u) - y
+    if loss == "gamma":
+        return u - np.log(y) + y * np.exp(-u) - 1, 1 - y * np.exp(-u)
+    a, b = 1 - power, 2 - power
+    deviance = y**b / (a * b) - y * np.exp(a * u) / a + np.exp(b * u) / b
+    return deviance, np.exp(b * u) - y * np.exp(a * u)
+
+
 def loss_and_slope(loss, u, y, setting=None):
     """Return each output's share of the loss, and the derivative in that output."""
     if loss == "log_loss":
@@ -55,14 +65,10 @@ def loss_and_slope(loss, u, y, setting=None):
         return -one_hot * log_softmax(u, axis=1), softmax(u, axis=1) - one_hot
     if loss == "binary_log_loss":
         return np.logaddexp(0, u) - y * u, _sigmoid(u) - y
-    if loss == "poisson":
-        return xlogy(y, y) - y * u - y + np.exp(u), np.exp(u) - y
-    if loss == "gamma":
-        return u - np.log(y) + y * np.exp(-u) - 1, 1 - y * np.exp(-u)
-    if loss == "tweedie":
-        a, b = 1 - setting, 2 - setting
-        deviance = y**b / (a * b) - y * np.exp(a * u) / a + np.exp(b * u) / b
-        return deviance, np.exp(b * u) - y * np.exp(a * u)
+    if loss in ("poisson", "gamma", "tweedie"):
+        spread, power = (1, None) if setting is None else setting
+        value, slope = _half_deviance(loss, spread * u, y, power)
+        return value / spread**2, slope / spread
     error = u - y
     if loss == "squared_error":
         return error**2 / 2, error

@@ -102,8 +102,8 @@ class Dataset(NamedTuple):
     weights: np.ndarray | None
     """(rows,) contiguous float64, none negative."""
     loss_setting: np.ndarray | None = None
-    """(outputs,): the `setting` argument of the loss, where it has one. Like an
-    offset, it is never edited in place."""
+    """(2, outputs): the settings of the loss, or (outputs,) if it reads only one. None
+    stands for ones. Like an offset, it is never edited in place."""
 
 
 class Plan(NamedTuple):

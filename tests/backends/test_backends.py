@@ -1,7 +1,7 @@
 """What every backend must compute, judged by `reference` and by finite differences.
 
-`pytest tests/backends/test_backends.py --device cuda` runs this on a GPU. Each new mix of
-activation, loss, optimizer and dtype may compile a kernel, so the cases share mixes.
+`pytest tests/backends/test_backends.py --device cuda` runs this on a GPU. Each new mix
+of activation, loss, optimizer and dtype may compile a kernel, so the cases share mixes.
 """
 
 import numpy as np

@@ -29,7 +29,8 @@ ELEMENTARY = {
     "softplus": (lambda x: np.logaddexp(x, 0), (-80, 80), 3),
 }
 TARGET = 1.0
-SETTINGS = dict.fromkeys(ELEMENTWISE_LOSSES, 0.75) | {"tweedie": 1.25}
+SETTINGS = dict.fromkeys(ELEMENTWISE_LOSSES, 0.75)
+SETTINGS |= dict.fromkeys(["poisson", "gamma", "tweedie"], (1.25, 1.375))
 
 
 def _twice(function):
@@ -37,8 +38,8 @@ def _twice(function):
 
 
 def _at_target(name):
-    formula, setting = ELEMENTWISE_LOSSES[name], SETTINGS[name]
-    return lambda u: formula(u, TARGET * np.ones_like(u), setting * np.ones_like(u))
+    formula, numbers = ELEMENTWISE_LOSSES[name], np.append(TARGET, SETTINGS[name])
+    return lambda u: formula(u, *(n * np.ones_like(u) for n in numbers.tolist()))
 
 
 FORMULAS = {
@@ -166,7 +167,7 @@ def test_extreme_inputs_follow_the_asymptotes(kind, name, dtype):
 def test_deviances_are_half_of_scikit_learns(name, power, dtype):
     u, y = np.random.default_rng(0).normal(size=(2, 100)).astype(dtype)
     y = np.exp(y) * ((y > 0) | (name == "gamma"))
-    losses, _ = ELEMENTWISE_LOSSES[name](u, y, power)
+    losses, _ = ELEMENTWISE_LOSSES[name](u, y, 1, power)
     expected = mean_tweedie_deviance(y, np.exp(u), power=power)
     assert_allclose(2 * losses.mean(), expected, rtol=50 * np.finfo(dtype).eps)
 

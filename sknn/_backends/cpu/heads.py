@@ -7,7 +7,7 @@ from sknn._backends.cpu.kernels import activation, loss, rows
 from sknn._backends.cpu.records import Head, Layer, Stage
 from sknn._compiler.memory import address
 from sknn._formulas.activations import LINKS
-from sknn._formulas.losses import ELEMENTWISE_LOSSES
+from sknn._formulas.losses import ELEMENTWISE_LOSSES, N_SETTINGS
 
 
 class ElementwiseHead:
@@ -30,8 +30,10 @@ class ElementwiseHead:
         buffers, record = self._buffers, self.record
         record.losses, record.loss_stride = buffers.rows(record.stride), record.stride
         record.deltas = self._last.deltas = buffers.rows(record.stride)
-        self._settings = buffers.array(buffers.n_rows * record.stride)
-        record.settings = address(self._settings)
+        settings = buffers.array(N_SETTINGS * buffers.n_rows * record.stride)
+        self._settings = settings.reshape(N_SETTINGS, -1, record.stride)
+        record.first_settings, record.second_settings = map(address, self._settings)
+        settings.fill(1)
         return [self.targets(), buffers.stage(loss.elementwise_loss, record, name)]
 
     def targets(self) -> Stage:
@@ -41,10 +43,11 @@ class ElementwiseHead:
         record.weights = buffers.rows(record.stride)
         return buffers.stage(rows.gather_targets, record)
 
-    def use_setting(self, setting: np.ndarray) -> None:
-        """Take the loss's own number for each output."""
-        record = self.record
-        self._settings.reshape(-1, record.stride)[:, : record.n_outputs] = setting
+    def use_setting(self, setting: np.ndarray | None) -> None:
+        """Take the loss's own numbers for each output, and repeat them for each row."""
+        n_outputs = self.record.n_outputs
+        numbers = 1 if setting is None else setting.reshape(-1, 1, n_outputs)
+        self._settings[..., :n_outputs] = numbers
 
 
 class SoftmaxHead(ElementwiseHead):

@@ -23,13 +23,12 @@ class Parameters:
     ) -> None:
         self._dtype = dtype = network.dtype
         self._shape = 1 + n_moments, network.n_parameters
-        self._pieces = (Piece * (2 * len(layers)))()
-        size = 0
-        for index, layer in enumerate(layers):
+        pieces, size = [], 0
+        for layer in layers:
             rows, columns = layer.weight_shape(layer.form)
             stride = stride_for(padded(columns, dtype), dtype)
-            self._pieces[2 * index] = size, stride, 1, layer.form.n_units
-            self._pieces[2 * index + 1] = size + stride, stride, rows, columns
+            pieces.append(Piece(size, stride, 1, layer.form.n_units))
+            pieces.append(Piece(size + stride, stride, rows, columns))
             # The backward product transposes whole vectors of rows.
             size += round_up((1 + padded(rows, dtype)) * stride, CACHE_LINE)
         # Slots a whole number of pages apart would make loads wait on unrelated stores.
@@ -39,6 +38,7 @@ class Parameters:
         start, self._gradients = address(memory), memory[n_state * slot :]
         self.slots = Slots(start, start + n_state * slot_bytes, size, slot)
 
+        self._pieces = (Piece * len(pieces))(*pieces)
         self._transfer = Transfer(
             ctypes.addressof(self._pieces), len(self._pieces), start, slot
         )
@@ -91,7 +91,6 @@ def divide_rows(layer: Layer, dtype: np.dtype) -> int:
     # A granule has enough rows that summing their squares across lanes costs little,
     # and a lone row of weights shares one with its bias.
     vectors, n_rows = layer.weight_width // lanes_of(dtype), layer.n_rows
-    layer.granule = max(
-        -(-16 // vectors), -(-n_rows // MAX_GRANULES), 1 + (n_rows == 2)
-    )
+    fewest = 2 if n_rows == 2 else 1
+    layer.granule = max(-(-16 // vectors), -(-n_rows // MAX_GRANULES), fewest)
     return -(-n_rows // layer.granule) * SLOT_DOUBLES

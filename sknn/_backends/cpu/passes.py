@@ -1,4 +1,4 @@
-"""A pass over rows: its layers, the order of their stages, and the loop that runs it."""
+"""A pass over rows: its layers, the order of their stages, and its outer loop."""
 
 import ctypes
 from itertools import pairwise
@@ -103,4 +103,4 @@ class Pass:
                 self._pace.record(size, perf_counter() - began, cycles)
 
     def _before_stretch(self) -> None:
-        """Suit the job to its team. Training may not, as its sums have a fixed order."""
+        """Suit the job to its team. Training may not: its sums have a fixed order."""

@@ -88,5 +88,4 @@ def _with_team(
         results = method(*arguments, team)
     finally:
         team.dismiss(run.job)
-        is_finite = run.source.was_finite()
-    return results if is_finite else None
+    return results if run.source.was_finite() else None

@@ -93,7 +93,8 @@ class Head(Struct):
     deltas: Reals
     targets: Reals
     weights: Reals
-    settings: Reals
+    first_settings: Reals
+    second_settings: Reals
     losses: Reals
     loss_stride: int
     all_targets: Reals

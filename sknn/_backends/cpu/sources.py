@@ -26,7 +26,7 @@ class RowSource(Protocol):
         """
 
     def was_finite(self) -> bool:
-        """Say whether all that was read since the last such question was finite."""
+        """Say whether all that has been read of the present data was finite."""
 
 
 class DenseSource:
@@ -50,7 +50,7 @@ class DenseSource:
     def read_from(self, inputs: Inputs) -> None:
         X, offset, factor = inputs
         record, (down, across), size = self._record, X.strides, X.itemsize
-        record.values = address(X)
+        record.values, record.non_finite = address(X), 0
         record.row_stride, record.column_stride = down // size, across // size
         if offset is not self._offset:
             self._transform[0], self._offset = 0 if offset is None else offset, offset
@@ -62,10 +62,7 @@ class DenseSource:
         return [], [self._buffers.stage(rows.gather, self._record, dtype)]
 
     def was_finite(self) -> bool:
-        if not self._record.non_finite:
-            return True
-        self._record.non_finite = 0
-        return False
+        return not self._record.non_finite
 
 
 class SparseSource:

@@ -89,7 +89,7 @@ class Trainer:
         job.before_batch, job.per_block = programs
         self._head.record.all_targets = address(targets)
         job.sample_weights = 0 if weights is None else address(weights)
-        if loss_setting is not self._loss_setting and loss_setting is not None:
+        if loss_setting is not self._loss_setting:
             self._head.use_setting(loss_setting)
             self._loss_setting = loss_setting
 

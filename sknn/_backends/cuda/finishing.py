@@ -53,8 +53,9 @@ def _elementwise_loss(
 ) -> float:
     output = total + memory[tile.biases + column]
     target = memory[tile.targets + (slab.start + row) * tile.row_width + column]
-    setting = memory[tile.loss_settings + column]
-    value, slope = loss(tile.formula, (output, target, setting))
+    first = memory[tile.loss_settings + column]
+    second = memory[tile.loss_settings + tile.n_columns + column]
+    value, slope = loss(tile.formula, (output, target, first, second))
     memory[tile.slopes + row * tile.n_columns + column] = share * slope
     return share * value
 

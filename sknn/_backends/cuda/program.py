@@ -8,7 +8,7 @@ import numpy as np
 
 from sknn._backends.cuda.formulas import NUMBERS
 from sknn._backends.interface import Network
-from sknn._formulas.losses import ELEMENTWISE_LOSSES
+from sknn._formulas.losses import ELEMENTWISE_LOSSES, N_SETTINGS
 
 
 class Tiling(NamedTuple):
@@ -103,7 +103,8 @@ class Program:
         self._layers = [0, *accumulate(counts)]
 
         self.staged = network.n_parameters * n_state_rows
-        self.one, self.loss_settings = self._reserve(1), self._reserve(sizes[-1])
+        self.one = self._reserve(1)
+        self.loss_settings = self._reserve(N_SETTINGS * sizes[-1])
         self.values = self._reserve_for_layers()
         self.deltas = [0] * len(self.values)
         """Going back, a layer's slopes are overwritten by its deltas."""

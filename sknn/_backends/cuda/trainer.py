@@ -20,6 +20,7 @@ from sknn._backends.cuda.workspace import (
     slab_rows_for,
 )
 from sknn._backends.interface import Dataset, Epoch, Inputs, Plan
+from sknn._formulas.losses import N_SETTINGS
 from sknn._formulas.optimizers import OPTIMIZERS, Settings, rate_and_shrink
 
 # Data that would take more of the GPU's free memory than this is streamed instead.
@@ -56,8 +57,8 @@ class Trainer:
     def bind(self, data: Dataset) -> None:
         self.release()
         self._data, network = data, self._plan.network
-        setting = data.loss_setting
-        setting = np.zeros(network.sizes[-1]) if setting is None else setting
+        setting = np.empty((N_SETTINGS, network.sizes[-1]))
+        setting[...] = 1 if data.loss_setting is None else data.loss_setting
         self._workspace.write(self._program.loss_settings, setting)
 
         n_rows, width = len(data.targets), self._program.row_width

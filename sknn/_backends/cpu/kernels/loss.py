@@ -45,7 +45,8 @@ def elementwise_loss(name: str) -> Callable:
                 load(head.weights + j),
                 load(head.outputs + j),
                 load(head.targets + j),
-                load(head.settings + j),
+                load(head.first_settings + j),
+                load(head.second_settings + j),
             )
             store(head.losses + j, loss)
             store(head.deltas + j, delta)
