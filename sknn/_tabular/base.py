@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from sknn._estimators.inputs import check_weights
 from sknn._estimators.parameters import CONSTRAINTS
@@ -142,7 +142,6 @@ class BaseTabular(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, weights: Any, groups: Any) -> None:
         X = reading.as_table(X)
-        validate_data(self, X, skip_check_array=True)
         weights = check_weights(
             1 if weights is None else weights, len(X), "sample_weight"
         )
@@ -163,10 +162,13 @@ class BaseTabular(BaseEstimator):
         generator = check_random_state(self.random_state)
         strata = task.targets.reshape(len(y), -1)[:, 0]
         folds = make_folds(
-            self.cv, self.n_repeats, (X, y, groups), strata, weights, generator
+            self.cv, self.n_repeats, (X.native, y, groups), strata, weights, generator
         )
-        self._schema = reading.learn_schema(X, weights > 0)
-        self._reader = reading.Reader(self._schema)
+        self._reader = reading.Reader.learn(X, weights > 0)
+        self.column_report_, self.n_features_in_ = self._reader.report, X.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if self._reader.names:
+            self.feature_names_in_ = np.array(self._reader.names, object)
         # Only rows of no weight can hold a cell that does not suit the schema.
         table = self._reader.read(X, is_lenient=True)
 
@@ -187,7 +189,6 @@ class BaseTabular(BaseEstimator):
         check_is_fitted(self)
         self._validate_params()
         X = reading.as_table(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
         table = self._reader.read(X)
 
         def average(start: int) -> Any:
@@ -204,8 +205,8 @@ class BaseTabular(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         fields = self.__dict__ | {"_format_version": FORMAT_VERSION}
-        fields.pop("_reader", None)
         if "_ensemble" in fields:
+            fields["_reader"] = self._reader.state()
             fields["_ensemble"] = self._ensemble.state()
         return fields
 
@@ -218,7 +219,11 @@ class BaseTabular(BaseEstimator):
             )
         self.__dict__.update(fields)
         if "_schema" in fields:
-            self._reader = reading.Reader(fields["_schema"])
+            names = fields.get("feature_names_in_")
+            schema = self.__dict__.pop("_schema")
+            fields["_reader"] = reading.Reader.from_format1(schema, names).state()
+        if "_reader" in fields:
+            self._reader = reading.Reader.from_state(fields["_reader"])
             self._ensemble = FoldEnsemble.from_state(
                 fields.get("_ensemble")
                 or {"folds": fields["_folds"], "has_classes": "classes_" in fields}

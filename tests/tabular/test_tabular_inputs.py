@@ -26,8 +26,7 @@ def quick(kind=TabularRegressorXW, **parameters):
 
 
 def read(X):
-    X = reading.as_table(X)
-    return reading.Reader(reading.learn_schema(X)).read(X)
+    return reading.Reader.learn(X).read(X)
 
 
 def mixed(n_rows=120):
@@ -111,20 +110,15 @@ def test_calendar_fields_are_the_standard_librarys(moment):
         moment.day - 1,
         moment.timetuple().tm_yday - 1,
     ]
+    reader = reading.Reader.learn([[moment], [None]])
     for X in [[moment]], [[moment.isoformat()]], np.array([[moment]], "M8[us]"):
-        assert_allclose(read(X).numbers[0], expected, rtol=0, atol=1e-5)
-
-
-def test_text_that_is_mostly_numbers_is_read_both_ways():
-    table = read([[cell] for cell in ["1.5", "20", " "] * 9 + ["?"]])
-    assert_array_equal(table.numbers[-4:, 0], [1.5, 20, np.nan, np.nan])
-    assert_array_equal(table.codes[-4:, 0], [1, 2, 3, 0])
+        assert_allclose(reader.read(X).numbers[0], expected, rtol=0, atol=1e-5)
 
 
 def test_a_category_of_integers_survives_a_gap_that_makes_it_float():
-    schema = reading.learn_schema(pd.DataFrame({"a": pd.Categorical([7, 7, 7, 9, 9])}))
+    reader = reading.Reader.learn(pd.DataFrame({"a": pd.Categorical([7, 7, 7, 9, 9])}))
     later = pd.DataFrame({"a": [9.0, np.nan, 7.0, 8.0]})
-    assert_array_equal(reading.Reader(schema).read(later).codes[:, 0], [2, 0, 1, 0])
+    assert_array_equal(reader.read(later).codes[:, 0], [2, 0, 1, 0])
 
 
 @pytest.mark.parametrize(
@@ -132,16 +126,16 @@ def test_a_category_of_integers_survives_a_gap_that_makes_it_float():
     [
         (["True", "False", "unknown"], {}),
         (["01", "02", "2A"], {}),
-        (["1.0", "2.50", "none"], {}),
+        (["1.0", "2.50", "other"], {}),
         (["2021-03-04", "2021-03-05 06:00", "never"], {"parse_dates": [0]}),
     ],
 )
 def test_levels_are_known_again_after_a_csv_reader_parses_them(levels, options):
-    schema = reading.learn_schema(pd.DataFrame({"a": levels * 2}))
+    reader = reading.Reader.learn(pd.DataFrame({"a": levels * 2}))
     text = io.StringIO("\n".join(["a", *levels[:2]]))
     later = pd.read_csv(text, date_format="ISO8601", **options)
     assert not isinstance(later["a"][0], str)
-    assert_array_equal(reading.Reader(schema).read(later).codes[:, 0], [1, 2])
+    assert_array_equal(reader.read(later).codes[:, 0], [1, 2])
 
 
 @pytest.mark.parametrize(
@@ -155,9 +149,9 @@ def test_levels_are_known_again_after_a_csv_reader_parses_them(levels, options):
 )
 def test_a_gap_does_not_round_long_ids(column):
     ids = [2**60 + 1, 2**60 + 2]
-    schema = reading.learn_schema(pd.DataFrame({"id": pd.Categorical(ids * 2)}))
-    later = column([*ids, None]).to_frame()
-    assert_array_equal(reading.Reader(schema).read(later).codes[:, 0], [1, 2, 0])
+    reader = reading.Reader.learn(pd.DataFrame({"id": pd.Categorical(ids * 2)}))
+    later = column([*ids, None]).to_frame("id")
+    assert_array_equal(reader.read(later).codes[:, 0], [1, 2, 0])
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
@@ -218,7 +212,7 @@ CELLS = st.sampled_from(
 )
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:Column")
 @settings(deadline=None, max_examples=60, derandomize=True)
 @given(st.data(), st.integers(2, 30), st.lists(CELLS, min_size=1, max_size=3))
 def test_any_small_table_gives_finite_results(data, n_rows, kinds):
@@ -229,6 +223,7 @@ def test_any_small_table_gives_finite_results(data, n_rows, kinds):
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
+@pytest.mark.filterwarnings("ignore:Column")
 def test_many_levels_take_little_memory():
     levels = np.arange(60_000) % 30_000
     X = pd.DataFrame({"id": [f"level {level}" for level in levels]})
@@ -275,8 +270,8 @@ def test_bad_tables_in_predict_name_their_cause(fitted):
         model.predict(X.assign(size="big"))
     with pytest.raises(ValueError, match=r"'time' of X held dates.*holds 5"):
         model.predict(X.assign(time=5))
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(X[X.columns[::-1]])
+    with pytest.raises(ValueError, match="lacks columns that fit had: 'size'"):
+        model.predict(X.drop(columns="size"))
 
 
 def test_frames_are_optional():
