@@ -116,6 +116,8 @@ class Plan(NamedTuple):
     sparse: bool = False
     dropout: bool = False
     n_threads: int | None = None
+    bfloat16: bool = False
+    """Whether a float32 network's large products may round their factors to that."""
 
 
 class Epoch(NamedTuple):

@@ -21,3 +21,16 @@ def type_suffix(llvm_type: ir.Type) -> str:
     if isinstance(llvm_type, ir.VectorType):
         return f"v{llvm_type.count}{llvm_type.element.intrinsic_name}"
     return llvm_type.intrinsic_name
+
+
+class BFloatType(ir.Type):
+    """LLVM's `bfloat`, for which llvmlite has no class."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, BFloatType)
+
+    def __hash__(self) -> int:
+        return hash(BFloatType)

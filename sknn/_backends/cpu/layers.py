@@ -3,19 +3,37 @@
 To add a kind, derive it from `DenseLayer` and have `kind_of` choose it.
 """
 
+import ctypes
+
+import numpy as np
+
 from sknn._backends.cpu.buffers import Buffers
-from sknn._backends.cpu.kernels import activation, dense, single, sparse
-from sknn._backends.cpu.kernels.product import PANEL_DEPTH
+from sknn._backends.cpu.kernels import (
+    activation,
+    backlog,
+    dense,
+    paired,
+    single,
+    sparse,
+)
+from sknn._backends.cpu.kernels.product import PANEL_DEPTH, SCRATCH_VECTORS
 from sknn._backends.cpu.kernels.update import update
-from sknn._backends.cpu.records import Layer, Stage
+from sknn._backends.cpu.records import SLOT_DOUBLES, Layer, LoggedStep, Stage
 from sknn._backends.cpu.sources import DenseSource, RowSource, SparseSource
 from sknn._backends.interface import Dense, Network
 from sknn._compiler.memory import address, padded
+from sknn._compiler.simd.target import lanes_of
 from sknn._formulas.activations import ACTIVATIONS
+
+MAX_GRANULES = 128
+# In a narrower layer, rounding the factors takes about the time that it saves.
+BFLOAT16_WIDTH = 64
 
 
 class DenseLayer:
     """A product with a matrix of weights, and an activation."""
+
+    is_paired, scratch_vectors = False, SCRATCH_VECTORS
 
     def __init__(self, buffers: Buffers, network: Network, index: int) -> None:
         self.form = form = network.layers[index]
@@ -45,7 +63,7 @@ class DenseLayer:
         """Return the stages that write the outputs, activation included."""
         name = self.form.activation
         fused = name if ACTIVATIONS[name].piecewise_linear else "identity"
-        product = self._buffers.stage(dense.forward, self.record, fused)
+        product = self._buffers.stage(dense.forward, self.record, fused, self.is_paired)
         return [product] if fused == name else [product, *self._activate(keeps_slopes)]
 
     def _activate(self, keeps_slopes: bool) -> list[Stage]:
@@ -80,14 +98,35 @@ class DenseLayer:
         """
         stages = [self._gradient()] if takes_gradient else []
         if slopes:
-            stages.append(self._buffers.stage(dense.backward, self.record, slopes))
+            variant = slopes, self.is_paired
+            stages.append(self._buffers.stage(dense.backward, self.record, *variant))
         return stages
 
     def _gradient(self) -> Stage:
-        return self._buffers.stage(dense.gradient, self.record)
+        return self._buffers.stage(dense.gradient, self.record, self.is_paired)
 
     def update(self, optimizer: str) -> Stage:
-        return self._buffers.stage(update, self.record, optimizer, False)
+        return self._buffers.stage(update, self.record, optimizer)
+
+    def deferred_update(self, optimizer: str) -> tuple[list[Stage], list[Stage]]:
+        """Return any stages of the update that begin a batch, and that end a window."""
+        return [], []
+
+    def divide_rows(self) -> int:
+        """Choose the granule, and return the room that the penalty sums take."""
+        # A granule has enough rows that summing their squares across lanes costs
+        # little, and a lone row of weights shares one with its bias.
+        record, n_rows = self.record, self.record.n_rows
+        vectors = record.weight_width // lanes_of(self._buffers.dtype)
+        fewest = 2 if n_rows == 2 else 1
+        record.granule = max(-(-16 // vectors), -(-n_rows // MAX_GRANULES), fewest)
+        return -(-n_rows // record.granule) * SLOT_DOUBLES
+
+
+class BFloat16Layer(DenseLayer):
+    """A layer whose three products round their factors to bfloat16."""
+
+    is_paired, scratch_vectors = True, paired.SCRATCH_VECTORS
 
 
 class SparseInputLayer(DenseLayer):
@@ -101,13 +140,27 @@ class SparseInputLayer(DenseLayer):
         return [product, *self._activate(keeps_slopes)]
 
     def _gradient(self) -> Stage:
-        buffers, record = self._buffers, self.record
-        sums = buffers.array(buffers.layout.n_threads * record.width)
-        record.delta_sums = address(sums)
-        return buffers.stage(sparse.sparse_gradient, record)
+        return self._buffers.stage(backlog.sparse_gradient, self.record)
 
-    def update(self, optimizer: str) -> Stage:
-        return self._buffers.stage(update, self.record, optimizer, True)
+    def divide_rows(self) -> int:
+        """Leave only the bias to `update`, and give the weights a backlog."""
+        record, buffers = self.record, self._buffers
+        record.n_rows = record.granule = 1
+        vectors = record.width // lanes_of(buffers.dtype)
+        record.strip_shift = ((backlog.STRIP_VECTORS - 1) // vectors).bit_length()
+        n_strips = -(-record.n_inputs >> record.strip_shift)
+        self._last_read = np.zeros(n_strips, np.int64)
+        self._log = (LoggedStep * buffers.layout.window)()
+        record.last_read = address(self._last_read)
+        record.log = ctypes.addressof(self._log)
+        return backlog.N_BUCKETS * SLOT_DOUBLES
+
+    def deferred_update(self, optimizer: str) -> tuple[list[Stage], list[Stage]]:
+        stage, record = self._buffers.stage, self.record
+        record.replay = stage(backlog.replay, record, optimizer).kernel
+        return [stage(backlog.prepare_batch, record)], [
+            stage(backlog.close_window, record)
+        ]
 
 
 class SingleUnitLayer(DenseLayer):
@@ -130,10 +183,15 @@ class SingleUnitLayer(DenseLayer):
         return [self._buffers.stage(single.single_backward, self.record, *variant)]
 
 
-def kind_of(network: Network, index: int, has_sparse_rows: bool) -> type[DenseLayer]:
+def kind_of(
+    network: Network, index: int, has_sparse_rows: bool, uses_bfloat16: bool
+) -> type[DenseLayer]:
     """Choose the kind that runs a layer fastest."""
     if index == 0 and has_sparse_rows:
         return SparseInputLayer
-    if index == len(network.layers) - 1 and network.layers[index].n_units == 1:
+    n_inputs, n_units, _ = network.layers[index]
+    if index == len(network.layers) - 1 and n_units == 1:
         return SingleUnitLayer
+    if uses_bfloat16 and min(n_inputs, n_units) >= BFLOAT16_WIDTH:
+        return BFloat16Layer
     return DenseLayer

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from sknn._backends.interface import Network, Plan
 from sknn._compiler.memory import round_up
-from sknn._compiler.simd.target import lanes_of
+from sknn._compiler.simd.target import HAS_BFLOAT16, VECTOR_BYTES, lanes_of
 from sknn._compiler.simd.vectors import INTERLEAVE
 
 MAX_THREADS = min(os.cpu_count() or 1, 64)
@@ -29,6 +29,11 @@ FIRST_LEVEL_BYTES, SECOND_LEVEL_BYTES = 24 * 1024, 256 * 1024
 POOL_ROWS = 512
 SPARSE_ROW_VALUES = 100
 """What a sparse row is taken to hold, as a layout comes before its data."""
+# Ctrl-C waits for the end of a window. Past some tens of batches, a longer one saves
+# no time that shows beside the arithmetic.
+WINDOW_CYCLES, LONGEST_WINDOW = 1e9, 64
+# Rounding a matrix of weights pays once this many rows are multiplied by it.
+BFLOAT16_ROWS = 64
 SHARD_BYTES = 32 * 2**20
 """The most memory for the gradients of all shards."""
 
@@ -42,6 +47,9 @@ class Layout(NamedTuple):
     """The most that would pay."""
     row_cycles: float
     """A rough cost of one row, its part of the update included."""
+    window: int = 1
+    """How many batches the update of a layer on sparse data may fall behind."""
+    uses_bfloat16: bool = False
 
     def threads_for(self, n_rows: int) -> int:
         return min(self.n_threads, int(n_rows * self.row_cycles / SHARE_CYCLES) or 1)
@@ -82,8 +90,11 @@ def _block_rows(network: Network) -> int:
     # Each block reads all the parameters, which should not outweigh its rows.
     fewest = max(4 * network.n_parameters // sum(network.sizes), 6)
     rows = max(SECOND_LEVEL_BYTES // row_bytes, fewest)
-    if network.n_parameters * network.dtype.itemsize > FIRST_LEVEL_BYTES:
-        return _rows_that_fit(network, min(rows, 128))
+    n_bytes = network.n_parameters * network.dtype.itemsize
+    if n_bytes > FIRST_LEVEL_BYTES:
+        # Processors with AVX-512 have the second-level cache for taller blocks.
+        is_tall = VECTOR_BYTES == 64 and n_bytes > 4 * SECOND_LEVEL_BYTES
+        return _rows_that_fit(network, min(rows, 256 if is_tall else 128))
     return min(max(FIRST_LEVEL_BYTES // row_bytes, 50), rows, 192)
 
 
@@ -131,4 +142,8 @@ def training_layout(plan: Plan) -> Layout:
         threads = n_shards
     threads = min(threads, plan.n_threads or threads, MAX_THREADS)
     cycles = row_cycles + update_cycles / batch
-    return Layout(n_shards, is_pooled, block_rows, round_rows, threads, cycles)
+    window = int(min(max(WINDOW_CYCLES / (batch * cycles), 1), LONGEST_WINDOW))
+    bfloat16 = plan.bfloat16 and HAS_BFLOAT16 and batch >= BFLOAT16_ROWS
+    return Layout(
+        n_shards, is_pooled, block_rows, round_rows, threads, cycles, window, bfloat16
+    )

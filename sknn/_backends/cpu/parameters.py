@@ -6,13 +6,12 @@ import numpy as np
 
 from sknn._backends.cpu.kernels.transfer import CHECK, LOAD, READ, copy_state
 from sknn._backends.cpu.layers import DenseLayer
-from sknn._backends.cpu.records import SLOT_DOUBLES, Layer, Piece, Slots, Transfer
+from sknn._backends.cpu.records import Layer, Piece, Slots, Transfer
 from sknn._backends.interface import Network
 from sknn._compiler.memory import address, aligned_zeros, padded, round_up, stride_for
-from sknn._compiler.simd.target import CACHE_LINE, lanes_of
+from sknn._compiler.simd.target import CACHE_LINE
 
 PAGE = 4096
-MAX_GRANULES = 128
 
 
 class Parameters:
@@ -35,7 +34,7 @@ class Parameters:
         slot_bytes = round_up(size * dtype.itemsize, PAGE) + 9 * CACHE_LINE
         slot, n_state = slot_bytes // dtype.itemsize, 1 + n_moments
         memory = aligned_zeros((n_state + n_shards) * slot, dtype)
-        start, self._gradients = address(memory), memory[n_state * slot :]
+        start, self._memory = address(memory), memory
         self.slots = Slots(start, start + n_state * slot_bytes, size, slot)
 
         self._pieces = (Piece * len(pieces))(*pieces)
@@ -81,16 +80,3 @@ class Parameters:
         transfer.parameters, transfer.moments = address(parameters), address(moments)
         self._copy_state(self._transfer_address)
         return transfer.is_finite != 0
-
-    def clear_gradients(self) -> None:
-        self._gradients.fill(0)
-
-
-def divide_rows(layer: Layer, dtype: np.dtype) -> int:
-    """Choose a layer's granule, and return the room that its penalty sums take."""
-    # A granule has enough rows that summing their squares across lanes costs little,
-    # and a lone row of weights shares one with its bias.
-    vectors, n_rows = layer.weight_width // lanes_of(dtype), layer.n_rows
-    fewest = 2 if n_rows == 2 else 1
-    layer.granule = max(-(-16 // vectors), -(-n_rows // MAX_GRANULES), fewest)
-    return -(-n_rows // layer.granule) * SLOT_DOUBLES

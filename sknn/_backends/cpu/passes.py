@@ -6,7 +6,6 @@ from time import perf_counter
 
 from sknn._backends.cpu.buffers import Buffers
 from sknn._backends.cpu.kernels import driver
-from sknn._backends.cpu.kernels.product import SCRATCH_VECTORS
 from sknn._backends.cpu.layers import kind_of
 from sknn._backends.cpu.layout import ROUND_CYCLES, SHARE_CYCLES, Layout, row_quantum
 from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
@@ -28,23 +27,26 @@ class Pass:
         self.layout = layout
         self.buffers = buffers = Buffers(network, layout, is_training)
         self.layers = [
-            kind_of(network, index, sparse)(buffers, network, index)
+            kind_of(network, index, sparse, layout.uses_bfloat16)(
+                buffers, network, index
+            )
             for index in range(len(network.layers))
         ]
         self.records = records = [layer.record for layer in self.layers]
         self.source = self.layers[0].make_source()
         for below, above in pairwise(records):
             above.inputs, above.input_stride = below.outputs, below.stride
-        n_scratch = layout.n_threads * SCRATCH_VECTORS * lanes_of(network.dtype)
-        scratch = address(buffers.array(n_scratch))
+        n_vectors = max(layer.scratch_vectors for layer in self.layers)
+        size = n_vectors * lanes_of(network.dtype)
+        scratch = address(buffers.array(layout.n_threads * size))
         for record in records:
-            record.scratch = scratch
+            record.scratch, record.scratch_size = scratch, size
 
         nothing, work = ctypes.addressof(_NO_STAGES), driver.work.address()
-        self.job = job = Job(*[nothing] * 5)
+        self.job = job = Job(*[nothing] * 6)
         job.round_rows, job.block_rows = layout.round_rows, layout.block_rows
         job.member_rows, job.row_quantum = buffers.member_rows, row_quantum(network)
-        job.n_shards, job.n_members = layout.n_shards, 1
+        job.n_shards, job.n_members, job.window = layout.n_shards, 1, 1
         job.work = job.dispatch = work
         self._drive, self._job = driver.drive.function(), ctypes.addressof(job)
         self._pace = Pace()
@@ -75,7 +77,7 @@ class Pass:
     def run(self, n_rows: int, team: Team | None) -> None:
         """Go through the job's rows, returning to Python often enough for Ctrl-C."""
         job, relative_cost = self.job, self.source.relative_cost
-        job.n_rows, job.position, job.batch_stop = n_rows, 0, 0
+        job.n_rows, job.position, job.batch_stop, job.window_stop = n_rows, 0, 0, 0
         if n_rows * relative_cost < self._fewest_rows_to_share:
             job.pause_at = n_rows
             self._drive(self._job)

@@ -31,6 +31,16 @@ class Source(Struct):
 
 
 @struct
+class LoggedStep(Struct):
+    """The fields of `Job` that change from one update to the next."""
+
+    rate: float
+    shrink: float
+    inverse_total: float
+    loss_factor: float
+
+
+@struct
 class Layer(Struct):
     """One layer's parameters and its buffers of rows.
 
@@ -61,6 +71,8 @@ class Layer(Struct):
     """How much of each row of weights may be read."""
     scratch: Reals
     """Room for each thread's copies of panels, which a small stack could not hold."""
+    scratch_size: int
+    """Of each thread's room."""
 
     # Training only. Moments and then each shard's gradient follow the parameters,
     # `slot` elements apart.
@@ -80,7 +92,17 @@ class Layer(Struct):
     values: Reals
     centre: Reals
     centred_bias: Reals
-    delta_sums: Reals
+
+    # Its training only. See `kernels.backlog`.
+    replay: int
+    """The kernel that takes a strip of rows through the steps that it has missed."""
+    log: Annotated[Any, LoggedStep]
+    """One for each batch of the window."""
+    strip_shift: int
+    """The base-2 logarithm of the rows in a strip."""
+    last_read: Longs
+    """For each strip, the serial number of the last batch that read it. If that is of
+    this window, the strip has yet to take that batch's step, and holds its gradient."""
 
 
 @struct
@@ -181,12 +203,15 @@ class Job(Struct):
     per_pair: Program
     per_round: Program
     after_batch: Program
+    after_window: Program
 
     order: Longs
     """Row numbers, or null for 0, 1, 2 ..."""
     sample_weights: Doubles
     n_rows: int
     batch_size: int
+    window: int
+    """Batches between two runs of `after_window`."""
     look_ahead: int
     """How far on in the order lie rows that the same thread will soon want."""
     round_rows: int
@@ -207,6 +232,11 @@ class Job(Struct):
     round_stop: int
     batch_start: int
     batch_stop: int
+    window_stop: int
+    serial: int
+    """Counts the batches of all passes. Unlike `step`, it never goes back."""
+    window_start: int
+    """The serial number of the window's first batch."""
     live_shards: int
     merges_pairs: int
     """Whether shards 0 and 1, 2 and 3 ... each fall to one thread of several."""

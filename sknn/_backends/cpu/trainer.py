@@ -8,7 +8,7 @@ from sknn._backends.cpu.forward import ForwardPass
 from sknn._backends.cpu.heads import HEAD_OF_LOSS
 from sknn._backends.cpu.kernels import loss, shards
 from sknn._backends.cpu.layout import look_ahead, training_layout
-from sknn._backends.cpu.parameters import Parameters, divide_rows
+from sknn._backends.cpu.parameters import Parameters
 from sknn._backends.cpu.passes import Pass
 from sknn._backends.cpu.records import SLOT_DOUBLES, Stage
 from sknn._backends.cpu.team import Team
@@ -38,9 +38,9 @@ class Trainer:
 
     def _make_tallies(self) -> None:
         """Make room for each shard's sum of losses and each granule's of squares."""
-        run, dtype = self._pass, self._plan.network.dtype
+        run = self._pass
         n_losses = run.layout.n_shards * SLOT_DOUBLES
-        sizes = [divide_rows(layer, dtype) for layer in run.records]
+        sizes = [layer.divide_rows() for layer in run.layers]
         *starts, size = accumulate(sizes, initial=n_losses)
         self._tallies = tallies = np.zeros(size)
         self._head.record.loss_sums = first = address(tallies)
@@ -71,10 +71,13 @@ class Trainer:
         else:
             self._after_forward += sums + run.backward(True, plan.dropout)
         job.after_batch = program([each.update(plan.optimizer) for each in run.layers])
+        self._before_batch, closing = run.layers[0].deferred_update(plan.optimizer)
+        job.after_window = program(closing)
 
     def _plan_blocks(self, inputs: Inputs) -> tuple[int, int]:
         run = self._pass
         before_batch, fetch = run.source.stages(inputs)
+        before_batch += self._before_batch
         forward = run.forward(len(run.layers), True, self._plan.dropout)
         stages = self._before_forward + fetch + forward + self._after_forward
         return run.buffers.program(before_batch), run.buffers.program(stages)
@@ -87,6 +90,9 @@ class Trainer:
         if (programs := self._programs.get(key)) is None:
             programs = self._programs[key] = self._plan_blocks(inputs)
         job.before_batch, job.per_block = programs
+        if self._plan.sparse:
+            window = int(run.layout.window / run.source.relative_cost) or 1
+            job.window = window if inputs.offset is None else 1
         self._head.record.all_targets = address(targets)
         job.sample_weights = 0 if weights is None else address(weights)
         if loss_setting is not self._loss_setting:
@@ -101,12 +107,7 @@ class Trainer:
             self._settings = settings
         job.order, job.step, job.rows_counted = address(order), step, 0
         self._tallies.fill(0.0)
-        try:
-            self._pass.run(len(order), self._team)
-        except BaseException:
-            # A sparse layer adds to a gradient that its last update is to have cleared.
-            self._parameters.clear_gradients()
-            raise
+        self._pass.run(len(order), self._team)
         n_rows = job.rows_counted or 1
         penalty = 0.5 * settings.alpha * sum(self._squares) / n_rows
         return Epoch(sum(self._losses) / n_rows, penalty, job.step)

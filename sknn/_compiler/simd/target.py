@@ -33,6 +33,8 @@ def _registers() -> Registers:
 
 VECTOR_BYTES, TILE_ROWS, TILE_VECTORS = _registers()
 
+HAS_BFLOAT16 = "+avx512bf16" in FEATURES.split(",")
+
 
 def lanes_of(dtype: np.dtype) -> int:
     return VECTOR_BYTES // dtype.itemsize

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 from sknn._compiler.llvmlite_internals import keep_rolled
 from sknn._compiler.numba_internals import unpack_tuple
+from sknn._compiler.simd.bfloat import emit_add_paired_products
 from sknn._compiler.simd.pointers import Reals, emit_prefetch
 from sknn._compiler.simd.target import (
     CACHE_LINE,
@@ -74,7 +75,12 @@ def _repeat(builder: Any, count: Any, firsts: list, body: Callable[..., list]) -
 
 
 def _emit_tiles(
-    builder: Any, vector: Vector, shape: tuple[int, int], finish: Any, given: Operands
+    builder: Any,
+    vector: Vector,
+    shape: tuple[int, int],
+    finish: Any,
+    is_paired: bool,
+    given: Operands,
 ) -> None:
     rows, vectors = shape
     per_line = min(CACHE_LINE // VECTOR_BYTES, vectors)
@@ -93,18 +99,23 @@ def _emit_tiles(
     def read(place: Any) -> Any:
         return emit_load(builder, place, vector)
 
+    def add_product(total: Any, left: Any, right: Any) -> Any:
+        if is_paired:
+            return emit_add_paired_products(builder, total, left, right)
+        return wrap(left).intrinsic("fmuladd", wrap(right), wrap(total)).value
+
     def add_outer_product(a: Any, b: Any, *sums: Any) -> list:
-        right, totals = [wrap(read(place)) for place in places(b, given.b_row, 1)], []
+        right, totals = [read(place) for place in places(b, given.b_row, 1)], []
         for i in range(rows):
             scalar = builder.load(down(a, given.a_row, i))
-            left = wrap(splat(builder, scalar, vector.lanes))
+            left = splat(builder, scalar, vector.lanes)
             for j in range(vectors):
-                addend = wrap(sums[i * vectors + j])
-                totals.append(left.intrinsic("fmuladd", right[j], addend).value)
+                totals.append(add_product(sums[i * vectors + j], left, right[j]))
         return [down(a, given.a_column, 1), down(b, given.b_row, 1), *totals]
 
     def one_tile(a: Any, b: Any, start: Any, c: Any, saved: Any) -> list:
-        for place in places(c, given.c_row)[::per_line]:
+        # A tile begins by reading its cells, so those of the next are fetched now.
+        for place in places(down(c, given.c_row, rows), given.c_row)[::per_line]:
             emit_prefetch(builder, place, to_write=True)
         firsts = [a, b, *map(read, places(start, given.start_row))]
         _, _, *totals = _repeat(builder, given.depth, firsts, add_outer_product)
@@ -130,13 +141,14 @@ def _emit_tiles(
     _repeat(builder, given.n_across, tops, one_panel)
 
 
-def make_tiles(finish: Callable | None) -> Callable:
+def make_tiles(finish: Callable | None, is_paired: bool = False) -> Callable:
     """Return `tiles(rows, vectors, *Operands)`, which sets `c = start + a @ b`.
 
     It covers `n_down` by `n_across` tiles of one of `SHAPES`. `a` has two strides, so
     it may be a transpose. The others have one, and `saved` shares that of `c`. If
     `is_last`, `finish(c, saved)` is stored instead. `depth` is at least 1, and each
-    sum runs in order, so a result does not depend on the shape of its tile.
+    sum runs in order, so a result does not depend on the shape of its tile. If
+    `is_paired`, `a` and `b` hold pairs of bfloat16 numbers.
     """
 
     @intrinsic
@@ -166,7 +178,12 @@ def make_tiles(finish: Callable | None) -> Callable:
                 switch.add_case(LONG(shape[1] * TILE_ROWS + shape[0]), case)
                 builder.position_at_end(case)
                 _emit_tiles(
-                    builder, vector_for(reals), shape, finish, Operands(*operands)
+                    builder,
+                    vector_for(reals),
+                    shape,
+                    finish,
+                    is_paired,
+                    Operands(*operands),
                 )
                 builder.branch(end)
             builder.position_at_end(end)

@@ -33,9 +33,9 @@ if {neon}:
 from sknn._backends.cpu.kernels import activation, dense, handoff, loss, update
 
 for kernel, *variant in [
-    (dense.backward, "float32", "relu"),
+    (dense.backward, "float32", "relu", False),
     (activation.activate, "float64", "softplus", True),
-    (update.update, "float32", "adam", False),
+    (update.update, "float32", "adam"),
     (loss.softmax, "float32"),
     (handoff.serve,),
 ]:

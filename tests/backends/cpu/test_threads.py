@@ -54,7 +54,14 @@ SHAPES = {
         "loss": "log_loss",
         "dropout": True,
     },
-    "sparse": {"sizes": (300, 45, 1), "batch_size": 150, "sparse": True},
+    "sparse": {"sizes": (300, 45, 1), "batch_size": 50, "sparse": True},
+    "centred sparse": {"sizes": (300, 45, 1), "batch_size": 150, "sparse": True},
+    "bfloat16": {
+        "sizes": (70, 300, 90, 2),
+        "batch_size": 600,
+        "dtype": "float32",
+        "bfloat16": True,
+    },
 }
 
 
@@ -66,7 +73,7 @@ def test_results_are_the_same_bits_as_the_team_changes(shape, sizes, monkeypatch
 
     def train(n_threads):
         problem = Problem(n_rows=3601, n_threads=n_threads, **SHAPES[shape])
-        if problem.plan.sparse:
+        if shape == "centred sparse":
             problem.inputs = problem.inputs._replace(offset=problem.X.mean(axis=0))
         trainer = cpu.Trainer(problem.plan)
         trainer.bind(problem.data)

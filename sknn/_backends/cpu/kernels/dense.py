@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from sknn._backends.cpu.kernels.common import own_parameter_rows
-from sknn._backends.cpu.kernels.product import SCRATCH_VECTORS, make_product
+from sknn._backends.cpu.kernels.paired import A_ROWS, make_paired_product
+from sknn._backends.cpu.kernels.product import make_product
 from sknn._backends.cpu.records import Block, Job, Layer
 from sknn._compiler.jit import Kernel, inline
 from sknn._compiler.simd.integers import smaller
 from sknn._compiler.simd.pointers import Reals
-from sknn._compiler.simd.vectors import lanes
 from sknn._formulas import Operand
 from sknn._formulas.activations import ACTIVATIONS
 
@@ -24,7 +24,7 @@ GRADIENT_DEPTH = 128
 
 @inline
 def _own_scratch(layer: Layer, block: Block) -> Reals:
-    return layer.scratch + block.member * SCRATCH_VECTORS * lanes(layer.scratch)
+    return layer.scratch + block.member * layer.scratch_size
 
 
 def times_slope(activation: str) -> Callable[[Operand, Operand], Operand]:
@@ -47,11 +47,12 @@ def times_slope(activation: str) -> Callable[[Operand, Operand], Operand]:
 
 
 @Kernel
-def forward(activation: str) -> Callable:
+def forward(activation: str, is_paired: bool) -> Callable:
     """Write `outputs = activation(inputs @ weights + bias)`."""
     formula = ACTIVATIONS[activation].formula
     is_linear = activation == "identity"
-    product = make_product(None if is_linear else lambda u, _: formula(u)[0])
+    make = make_paired_product if is_paired else make_product
+    product = make(None if is_linear else lambda u, _: formula(u)[0])
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         outputs = layer.outputs + block.row * layer.stride
@@ -75,9 +76,10 @@ def forward(activation: str) -> Callable:
 
 
 @Kernel
-def backward(activation: str) -> Callable:
+def backward(activation: str, is_paired: bool) -> Callable:
     """Write `input_deltas = (deltas @ weights.T) * slope`."""
-    product = make_product(times_slope(activation), transposed=True)
+    make = make_paired_product if is_paired else make_product
+    product = make(times_slope(activation), transposed=True)
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         first = block.row * layer.input_stride
@@ -101,18 +103,21 @@ def backward(activation: str) -> Callable:
 
 
 @Kernel
-def gradient() -> Callable:
+def gradient(is_paired: bool) -> Callable:
     """Add `[1, inputs].T @ deltas` to the shard's gradient."""
-    product = make_product(None, panel_depth=GRADIENT_DEPTH)
+    if is_paired:
+        product, height = make_paired_product(None, by_columns=True), A_ROWS
+    else:
+        product, height = make_product(None, panel_depth=GRADIENT_DEPTH), GRADIENT_ROWS
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         first, stop = own_parameter_rows(layer, block)
         inputs = layer.inputs + (block.row * layer.input_stride - 1)
         sums = layer.gradient + block.shard * layer.slot
-        for top in range(first, stop, GRADIENT_ROWS):
+        for top in range(first, stop, height):
             target = sums + top * layer.weight_stride
             product(
-                smaller(GRADIENT_ROWS, stop - top),
+                smaller(height, stop - top),
                 layer.width,
                 block.count,
                 inputs + top,

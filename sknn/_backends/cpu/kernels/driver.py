@@ -7,7 +7,7 @@ from sknn._compiler.simd.integers import ceil_divide, divide, smaller
 from sknn._compiler.simd.pointers import address_of, call, stack_struct
 from sknn._formulas import optimizers
 
-PREPARE, ROWS, PARAMETERS = range(3)
+PREPARE, ROWS, PARAMETERS, CLOSE = range(4)
 SHARD_ROWS = 16
 """A short last batch leaves shards idle rather than give them fewer rows than this."""
 
@@ -34,7 +34,8 @@ def work(job: Job, phase: int, member: int, n_members: int) -> None:
         block.position, block.row, block.count = start, 0, n_rows
         block.shard, block.is_first = 0, begins_batch
         block.part, block.n_parts = member, n_members
-        _run(job.before_batch if phase == PREPARE else job.per_round, job, block)
+        program = job.before_batch if phase == PREPARE else job.per_round
+        _run(job.after_window if phase == CLOSE else program, job, block)
         if (phase == PARAMETERS) & (job.round_stop == job.batch_stop):
             _run(job.after_batch, job, block)
         return
@@ -63,35 +64,55 @@ def work(job: Job, phase: int, member: int, n_members: int) -> None:
             _run(job.per_pair, job, block)
 
 
+@inline
+def _begin_batch(job: Job) -> bool:
+    """Set out the next batch, and return whether any of its rows has a weight."""
+    start = job.position
+    if start == job.window_stop:
+        job.window_start = job.serial + 1
+        job.window_stop = smaller(start + job.window * job.batch_size, job.n_rows)
+        if (job.window > 1) & (job.pause_at < job.window_stop):
+            # Python never sees weights that have steps still to take.
+            job.pause_at = job.window_stop
+    n_rows = smaller(job.batch_size, job.n_rows - start)
+    job.batch_start, job.batch_stop = start, start + n_rows
+    total = 1.0 * n_rows
+    if address_of(job.sample_weights):
+        total = 0.0
+        for position in range(start, start + n_rows):
+            total += job.sample_weights[data_row(job, position)]
+    if total != 0:
+        job.step += 1
+        job.serial += 1
+        job.rate, job.shrink = _rate_and_shrink(job, job.step)
+        job.inverse_total, job.loss_factor = 1 / total, n_rows / total
+        job.rows_counted += n_rows
+        job.live_shards = smaller(job.n_shards, ceil_divide(n_rows, SHARD_ROWS))
+        if job.before_batch[0].kernel:
+            call(job.dispatch, job, PREPARE, 0, job.n_members)
+    return total != 0
+
+
+@inline
+def _run_round(job: Job) -> None:
+    job.round_stop = smaller(job.position + job.round_rows, job.batch_stop)
+    job.merges_pairs = (job.n_members > 1) & (
+        job.live_shards % (2 * job.n_members) == 0
+    )
+    call(job.dispatch, job, ROWS, 0, job.n_members)
+    updates = (job.round_stop == job.batch_stop) & (job.after_batch[0].kernel != 0)
+    if updates | (job.per_round[0].kernel != 0):
+        call(job.dispatch, job, PARAMETERS, 0, job.n_members)
+    job.position = job.round_stop
+
+
 @kernel
 def drive(job: Job) -> None:
     """Run whole rounds until `pause_at` is reached. Call again to go on."""
     while job.position < job.pause_at:
-        start = job.position
-        if start == job.batch_stop:
-            n_rows = smaller(job.batch_size, job.n_rows - start)
-            job.batch_start, job.batch_stop = start, start + n_rows
-            total = 1.0 * n_rows
-            if address_of(job.sample_weights):
-                total = 0.0
-                for position in range(start, start + n_rows):
-                    total += job.sample_weights[data_row(job, position)]
-                if total == 0:
-                    job.position = job.batch_stop
-                    continue
-            job.step += 1
-            job.rate, job.shrink = _rate_and_shrink(job, job.step)
-            job.inverse_total, job.loss_factor = 1 / total, n_rows / total
-            job.rows_counted += n_rows
-            job.live_shards = smaller(job.n_shards, ceil_divide(n_rows, SHARD_ROWS))
-            if job.before_batch[0].kernel:
-                call(job.dispatch, job, PREPARE, 0, job.n_members)
-        job.round_stop = smaller(start + job.round_rows, job.batch_stop)
-        job.merges_pairs = (job.n_members > 1) & (
-            job.live_shards % (2 * job.n_members) == 0
-        )
-        call(job.dispatch, job, ROWS, 0, job.n_members)
-        updates = (job.round_stop == job.batch_stop) & (job.after_batch[0].kernel != 0)
-        if updates | (job.per_round[0].kernel != 0):
-            call(job.dispatch, job, PARAMETERS, 0, job.n_members)
-        job.position = job.round_stop
+        if job.position < job.batch_stop or _begin_batch(job):
+            _run_round(job)
+        else:
+            job.position = job.batch_stop
+        if (job.position == job.window_stop) & (job.after_window[0].kernel != 0):
+            call(job.dispatch, job, CLOSE, 0, job.n_members)

@@ -1,12 +1,12 @@
 """A first layer on CSR data, at a cost in proportion to the stored values.
 
 Centring would fill the matrix, so it goes through the bias on the way forward and
-through a rank-one term in the gradient.
+through a rank-one term in the gradient. `backlog` has the way back.
 """
 
 from typing import Any
 
-from sknn._backends.cpu.kernels.common import data_row, own_parameter_rows
+from sknn._backends.cpu.kernels.common import data_row
 from sknn._backends.cpu.records import Block, Job, Layer
 from sknn._compiler.jit import inline, kernel
 from sknn._compiler.simd.integers import ceil_divide, divide, smaller
@@ -76,40 +76,3 @@ def sparse_forward(layer: Layer, job: Job, block: Block) -> None:
             for j in range(0, n, step):
                 total = _add_term(_add_term(load(outputs + j), a, j, n), b, j, n)
                 store(outputs + j, _add_term(_add_term(total, c, j, n), d, j, n))
-
-
-@kernel
-def sparse_gradient(layer: Layer, job: Job, block: Block) -> None:
-    """Add `[1, X].T @ deltas` to the gradient, which the update left at 0.
-
-    Each thread also keeps its own sum of the deltas, for the rank-one term.
-    """
-    first, stop = own_parameter_rows(layer, block)
-    sums, width, stride = layer.gradient, layer.width, layer.weight_stride
-    delta_sums, step = layer.delta_sums + block.part * width, lanes(sums)
-    if block.is_first:
-        for j in range(0, width, step):
-            store(delta_sums + j, broadcast(sums, 0))
-    for i in range(block.count):
-        row = data_row(job, block.position + i)
-        deltas = layer.deltas + (block.row + i) * layer.stride
-        for j in range(0, width, step):
-            store(delta_sums + j, load(delta_sums + j) + load(deltas + j))
-        end = layer.indptr[row + 1]
-        for entry in range(layer.indptr[row], end):
-            target_row = layer.indices[entry] + 1
-            if (first <= target_row) & (target_row < stop):
-                value = broadcast(sums, layer.values[entry])
-                target = sums + target_row * stride
-                later = (
-                    layer.indices[smaller(entry + LOOK_AHEAD, end - 1)] + 1
-                ) * stride
-                for j in range(0, width, step):
-                    prefetch(sums + (later + j))
-                    store(
-                        target + j,
-                        add_product(load(target + j), value, load(deltas + j)),
-                    )
-    if (first == 0) & (stop > 0):
-        for j in range(0, width, step):
-            store(sums + j, load(delta_sums + j))

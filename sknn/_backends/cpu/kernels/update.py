@@ -9,7 +9,6 @@ from sknn._compiler.jit import Kernel, inline
 from sknn._compiler.simd.integers import divide, smaller
 from sknn._compiler.simd.pointers import (
     Reals,
-    address_of,
     prefetch,
     prefetch_to_write,
 )
@@ -38,17 +37,62 @@ def _sum_shards(first: Reals, slot: int, n_shards: int, is_merged: int) -> Any:
     return total
 
 
-@Kernel
-def update(optimizer: str, sparse: bool) -> Callable:
-    """Write this thread's rows of parameters and moments, and add to `penalties`."""
+@inline
+def step_numbers(
+    job: Job, rate: float, shrink: float, alpha: float, inverse_total: float
+) -> tuple[float, ...]:
+    """Return the fields of `optimizers.Step`."""
+    return (
+        rate,
+        shrink,
+        alpha,
+        inverse_total,
+        job.first_gain,
+        job.second_gain,
+        job.epsilon,
+    )
+
+
+def make_step(optimizer: str) -> Callable:
+    """Return a function that updates a vector of weights, and returns the old ones."""
     rule = traced(OPTIMIZERS[optimizer].update)
     has_second = OPTIMIZERS[optimizer].n_moments > 1
+
+    @inline
+    def take_step(weights: Reals, slot: int, summed_gradient: Any, numbers: Any) -> Any:
+        old, first = load(weights), load(weights + slot)
+        second = load(weights + 2 * slot) if has_second else first
+        rate, shrink, alpha, inverse_total, first_gain, second_gain, epsilon = numbers
+        new, first, second = rule(
+            old,
+            summed_gradient,
+            first,
+            second,
+            rate,
+            shrink,
+            alpha,
+            inverse_total,
+            first_gain,
+            second_gain,
+            epsilon,
+        )
+        store(weights, new)
+        store(weights + slot, first)
+        if has_second:
+            store(weights + 2 * slot, second)
+        return old
+
+    return take_step
+
+
+@Kernel
+def update(optimizer: str) -> Callable:
+    """Write this thread's rows of parameters and moments, and add to `penalties`."""
+    take_step = make_step(optimizer)
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         first, stop = own_parameter_rows(layer, block)
         slot, step, n_shards = layer.slot, lanes(layer.bias), job.live_shards
-        rate, inverse_total, epsilon = job.rate, job.inverse_total, job.epsilon
-        first_gain, second_gain = job.first_gain, job.second_gain
         is_merged, stride = job.merges_pairs, layer.weight_stride
         if (block.n_parts > 1) & (n_shards > 1):
             # As in `shards`, the lines that other cores hold are asked for at once.
@@ -67,38 +111,13 @@ def update(optimizer: str, sparse: bool) -> Callable:
                 width, alpha, shrink = layer.weight_width, job.alpha, job.shrink
                 if row == 0:
                     width, alpha, shrink = layer.width, 0.0, 1.0
+                numbers = step_numbers(job, job.rate, shrink, alpha, job.inverse_total)
                 for j in range(0, width, step):
-                    total, weight = load(sums + j), load(weights + j)
+                    total = load(sums + j)
                     if n_shards > 1:
                         total = _sum_shards(sums + j, slot, n_shards, is_merged)
-                    if sparse:
-                        store(sums + j, zero)
-                        if row > 0 and address_of(layer.centre):
-                            shift = broadcast(sums, -layer.centre[row - 1])
-                            total = add_product(
-                                total,
-                                shift,
-                                load(layer.delta_sums + (block.part * layer.width + j)),
-                            )
+                    weight = take_step(weights + j, slot, total, numbers)
                     squares = add_product(squares, weight, weight)
-                    moments = weights + (slot + j)
-                    weight, mean, square = rule(
-                        weight,
-                        total,
-                        load(moments),
-                        load(moments + slot) if has_second else zero,
-                        rate,
-                        shrink,
-                        alpha,
-                        inverse_total,
-                        first_gain,
-                        second_gain,
-                        epsilon,
-                    )
-                    store(weights + j, weight)
-                    store(moments, mean)
-                    if has_second:
-                        store(moments + slot, square)
                 if row == 0:
                     squares = zero
             penalty[0] += lane_sum(squares) * job.loss_factor
