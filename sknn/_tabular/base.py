@@ -1,67 +1,69 @@
 """What the tabular regressor and classifier share."""
 
-import threading
 from collections.abc import Iterable
-from functools import partial
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from sknn._estimators.inputs import check_weights
 from sknn._estimators.parameters import CONSTRAINTS
-from sknn._estimators.problem import LIGHTEST_WEIGHT
 from sknn._host.cores import serial_blas
-from sknn._tabular import reading
-from sknn._tabular.ensemble.interface import Fold, Settings, Task, Workers
-from sknn._tabular.ensemble.training import FoldEnsemble, train_ensemble
-from sknn._tabular.splits import make_folds
-from sknn._tabular.threads import count_threads, side_by_side
-
-FORMAT_VERSION = 1
-BLOCK_ROWS = 4096
+from sknn._tabular import reading, splits, storage
+from sknn._tabular.ensemble.interface import Settings
+from sknn._tabular.fitting import Fitted, Problem, fit_plan
+from sknn._tabular.model import TabularModel
+from sknn._tabular.outputs.intervals import Intervals
+from sknn._tabular.rows import Rows, normalize_weights
+from sknn._tabular.threads import count_threads, make_workers
 
 PARAMETERS = """\
 cv : int, splitter or iterable of (train, test) indices, default=6
-        The folds. Each trains three networks, and its held-out rows choose their
-        epochs and their blend. A number gives shuffled, stratified folds, or whole
-        groups if `fit` gets `groups`. Pass `TimeSeriesSplit()` for rows in time order.
+        The folds. Each trains networks of its own, and its held-out rows measure them.
+        A number gives shuffled, stratified folds that keep copied rows together, or
+        whole groups if `fit` gets `groups`. Pass `TimeSeriesSplit()` for rows in time
+        order: its folds then measure forecasts, and the model still learns every row.
     n_repeats : int, default=1
         The size of the ensemble: how often to go through the folds, with new seeds.
     budget : float, default=1.0
         A factor on every network's epochs, and so on the time of `fit`.
     estimator : {network} or None, default=None
-        The network to train copies of. None follows the size of the data. The ensemble
+        Gives the networks its settings. None follows the size of the data. The ensemble
         sets its `early_stopping`, `standardize`, `warm_start` and the next four.
     random_state : int, RandomState or None, default=None
         Seeds the folds and the networks.
     n_threads : int or None, default=None
         The most folds to train at once. It never changes a result.
     device : {{"cpu", "cuda"}}, default="cpu"
-        Where the networks train and predict.
+        Where the networks train. They predict on the CPU.
     verbose : bool, default=False
-        Print each fold's held-out squared errors, as shares of the variance."""
+        Print each fold's held-out error."""
 
 ATTRIBUTES = """\
-n_features_in_ : int
+column_report_ : list of dict
+        How each column was read: its "name", "read_as", "format" and share of "gaps".
+    n_features_in_ : int
         The columns of X.
     feature_names_in_ : ndarray of str
         Their names, if X had any."""
 
 
-class Assessment(NamedTuple):
-    """The data of a fit, and what the folds made of their held-out `rows`."""
+class Response(NamedTuple):
+    """A checked y."""
 
-    table: reading.Table
-    y: np.ndarray
-    weights: np.ndarray
-    folds: list[Fold]
-    rows: np.ndarray
-    expected: np.ndarray
+    given: np.ndarray
+    """As a splitter expects it."""
+    values: np.ndarray
+    """(rows, targets), or class numbers."""
+    is_used: np.ndarray
+    """False for rows that are left out of training and of the score."""
+    problem: Problem
 
 
 def constraints(network_class: type) -> dict[str, list]:
@@ -79,35 +81,30 @@ def constraints(network_class: type) -> dict[str, list]:
 
 
 class BaseTabular(BaseEstimator):
-    """A fitted one holds builtins, arrays and MLP estimators, so its pickles last."""
+    """Parameters, and after `fit` one `TabularModel` with what was measured of it."""
 
-    def __init__(
-        self,
-        *,
-        cv: Any = 6,
-        n_repeats: int = 1,
-        budget: float = 1.0,
-        estimator: Any = None,
-        random_state: Any = None,
-        n_threads: int | None = None,
-        device: str = "cpu",
-        verbose: bool | int = False,
-    ) -> None:
-        self.cv = cv
-        self.n_repeats = n_repeats
-        self.budget = budget
-        self.estimator = estimator
-        self.random_state = random_state
-        self.n_threads = n_threads
-        self.device = device
-        self.verbose = verbose
+    _model: TabularModel
+    cv: Any
+    n_repeats: int
+    budget: float
+    estimator: Any
+    random_state: Any
+    n_threads: int | None
+    device: str
+    verbose: bool | int
 
-    def _make_task(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, Task]:
-        """Return y checked, and the task that it sets."""
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()`."""
+        self.__dict__.update({k: v for k, v in arguments.items() if k != "self"})
+
+    def _response(self, y: Any, weights: np.ndarray, times: list[int]) -> Response:
+        """`times` are the table's numeric columns that hold moments in time."""
         raise NotImplementedError
 
-    def _assess(self, found: Assessment) -> None:
-        """Learn what follows from the blend's results on held-out rows."""
+    def _assess(
+        self, fitted: Fitted, data: Rows, plan: splits.Plan, left_out: np.ndarray
+    ) -> tuple[Intervals | None, dict[str, Any]]:
+        """Return any intervals, and the fitted attributes that differ by estimator."""
         raise NotImplementedError
 
     def fit(
@@ -132,71 +129,71 @@ class BaseTabular(BaseEstimator):
             The fitted model.
         """
         self._validate_params()
-        before = self.__dict__.copy()
-        try:
-            self._fit(X, y, sample_weight, groups)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        settings = self._settings()
+        X = reading.as_table(X)
+        given = 1 if sample_weight is None else sample_weight
+        weights = normalize_weights(check_weights(given, len(X), "sample_weight"))
+        reader = reading.Reader.learn(X, weights > 0)
+        # Only rows of no weight can hold a cell that does not suit the schema.
+        table = reader.read(X, is_lenient=True)
+        response = self._response(y, weights, reader.times)
+        data = Rows(
+            table, response.values, normalize_weights(weights * response.is_used)
+        )
+        left_out = np.flatnonzero((weights > 0) & ~response.is_used)
+        plan = self._plan(X.native, response.given, groups, data)
+        workers = make_workers(count_threads(self.n_threads))
+        with serial_blas:
+            fitted = fit_plan(response.problem, data, plan, settings, workers)
+            intervals, attributes = self._assess(fitted, data, plan, left_out)
+        attributes |= {
+            "_model": TabularModel(reader, fitted.predictor, intervals),
+            "column_report_": reader.report,
+            "n_features_in_": reader.n_columns,
+        }
+        if reader.names:
+            attributes["feature_names_in_"] = np.array(reader.names, object)
+        kept = {k: v for k, v in vars(self).items() if not k.endswith("_")}
+        # One assignment, so that another thread sees the old model or the new one.
+        self.__dict__ = kept | attributes
         return self
 
-    def _fit(self, X: Any, y: Any, weights: Any, groups: Any) -> None:
-        X = reading.as_table(X)
-        weights = check_weights(
-            1 if weights is None else weights, len(X), "sample_weight"
-        )
-        if weights is None or not weights.any():
-            raise ValueError(
-                "Sample weights must contain at least one non-zero number."
-            )
-        weights = weights / weights.max()
-        weights[weights < LIGHTEST_WEIGHT] = 0
-        weights /= weights[weights > 0].mean()
-        y, task = self._make_task(y, weights)
+    def _settings(self) -> Settings:
+        network = None
+        if self.estimator is not None:
+            self.estimator._validate_params()
+            network = self.estimator.get_params()
+        return Settings(self.budget, network, self.device, bool(self.verbose))
+
+    def _plan(self, X: Any, y: np.ndarray, groups: Any, data: Rows) -> splits.Plan:
         if groups is not None:
-            groups = check_array(
-                groups, dtype=None, ensure_2d=False, input_name="groups"
+            groups = column_or_1d(
+                check_array(groups, dtype=None, ensure_2d=False, input_name="groups")
             )
-            groups = column_or_1d(groups)
             check_consistent_length(y, groups)
-        generator = check_random_state(self.random_state)
-        strata = task.targets.reshape(len(y), -1)[:, 0]
-        folds = make_folds(
-            self.cv, self.n_repeats, (X.native, y, groups), strata, weights, generator
+        cv = self.cv
+        splits.check_fold_count(cv, self.n_repeats, X, y, groups)
+        cv = (
+            int(cv)
+            if isinstance(cv, Integral)
+            else splits.given_splits(cv, X, y, groups)
         )
-        self._reader = reading.Reader.learn(X, weights > 0)
-        self.column_report_, self.n_features_in_ = self._reader.report, X.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if self._reader.names:
-            self.feature_names_in_ = np.array(self._reader.names, object)
-        # Only rows of no weight can hold a cell that does not suit the schema.
-        table = self._reader.read(X, is_lenient=True)
+        generator = check_random_state(self.random_state)
+        return splits.plan_folds(cv, self.n_repeats, data, groups, generator)
 
-        network = self.estimator and self.estimator.get_params()
-        settings = Settings(self.budget, network, self.device, bool(self.verbose))
-        n_threads = count_threads(self.n_threads)
-        workers = Workers(partial(side_by_side, n_threads=n_threads), threading.Event())
-        with serial_blas:
-            self._ensemble, held_out = train_ensemble(
-                table, task, folds, settings, workers
+    def _own_or_networks(self, name: str, default: Any) -> Any:
+        """Return a parameter, or if it was left at its default, that of `estimator`."""
+        value = getattr(self, name)
+        is_default = type(value) is type(default) and value == default
+        return getattr(self.estimator, name, default) if is_default else value
+
+    def _read(self, X: Any) -> tuple[TabularModel, reading.Table]:
+        """Return the model as it is now, whatever `fit` does meanwhile, and X read."""
+        if (model := self.__dict__.get("_model")) is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call `fit` first."
             )
-            rows = np.concatenate([fold.held_out for fold in folds])
-            expected = np.concatenate(held_out)
-            self._assess(Assessment(table, y, weights, folds, rows, expected))
-
-    def _expected(self, X: Any) -> np.ndarray:
-        """Return standardized targets or probabilities, averaged over the folds."""
-        check_is_fitted(self)
-        self._validate_params()
-        X = reading.as_table(X)
-        table = self._reader.read(X)
-
-        def average(start: int) -> Any:
-            return self._ensemble.predict(table.take(slice(start, start + BLOCK_ROWS)))
-
-        starts = range(0, len(X), BLOCK_ROWS)
-        n_threads = count_threads(self.n_threads) if len(starts) > 1 else 1
-        return np.concatenate(side_by_side(average, starts, n_threads))
+        return model, model.reader.read(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -204,27 +201,10 @@ class BaseTabular(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        fields = self.__dict__ | {"_format_version": FORMAT_VERSION}
-        if "_ensemble" in fields:
-            fields["_reader"] = self._reader.state()
-            fields["_ensemble"] = self._ensemble.state()
-        return fields
+        return storage.to_stored(self.__dict__)
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        fields = dict(fields)
-        if (version := fields.pop("_format_version")) != FORMAT_VERSION:
-            raise ValueError(
-                f"This model is stored in format {version}, and this sknn reads format "
-                f"{FORMAT_VERSION}. Upgrade sknn to open it."
-            )
-        self.__dict__.update(fields)
-        if "_schema" in fields:
-            names = fields.get("feature_names_in_")
-            schema = self.__dict__.pop("_schema")
-            fields["_reader"] = reading.Reader.from_format1(schema, names).state()
-        if "_reader" in fields:
-            self._reader = reading.Reader.from_state(fields["_reader"])
-            self._ensemble = FoldEnsemble.from_state(
-                fields.get("_ensemble")
-                or {"folds": fields["_folds"], "has_classes": "classes_" in fields}
-            )
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        # Parameters that came after the model was stored take their defaults.
+        parameters = signature(type(self).__init__).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        self.__dict__ = defaults | storage.from_stored(stored)

@@ -4,12 +4,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 
 from sknn._estimators.classifier import MLPClassifierXW
-from sknn._estimators.inputs import check_targets
+from sknn._estimators.inputs import check_targets, check_weights
+from sknn._estimators.labels import _class_weights
 from sknn._tabular import base
-from sknn._tabular.ensemble.interface import Task
+from sknn._tabular.fitting import Classification, Fitted
+from sknn._tabular.model import in_blocks
+from sknn._tabular.outputs.classes import Classes
+from sknn._tabular.rows import Rows, normalize_weights
+from sknn._tabular.splits import USUAL_FOLDS, Plan
 
 
 class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
@@ -19,36 +25,73 @@ class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
 
     Parameters
     ----------
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the weight of each class's rows. The probabilities are then those
+        of the weighted rows.
     {base.PARAMETERS.format(network="MLPClassifierXW")}
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
+    oof_predictions_ : ndarray of shape (n_samples, n_classes)
+        Each training row's probabilities from the networks that held it out, or NaN if
+        none did.
     oof_score_ : float
-        The accuracy of each fold's networks on its held-out rows.
+        The accuracy of `oof_predictions_`.
     {base.ATTRIBUTES}
     """
 
-    _parameter_constraints: ClassVar[dict[str, list]] = base.constraints(
-        MLPClassifierXW
-    )
+    _parameter_constraints: ClassVar[dict[str, list]] = {
+        **base.constraints(MLPClassifierXW),
+        "class_weight": [None, dict, StrOptions({"balanced"})],
+    }
 
-    def _make_task(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, Task]:
+    def __init__(
+        self,
+        *,
+        class_weight: Any = None,
+        cv: Any = USUAL_FOLDS,
+        n_repeats: int = 1,
+        budget: float = 1.0,
+        estimator: Any = None,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        device: str = "cpu",
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _response(self, y: Any, weights: np.ndarray, times: list[int]) -> base.Response:
         y = check_targets(self, y, len(weights), None, "y")
         if y.ndim != 1:
             raise ValueError(f"y must hold one label a row, but has shape {y.shape}.")
         check_classification_targets(y)
-        self.classes_, numbers = np.unique(y, return_inverse=True)
-        if np.ptp(numbers[weights > 0]) == 0:
+        labels, numbers = np.unique(y, return_inverse=True)
+        rule = self._own_or_networks("class_weight", None)
+        (rule,) = rule if isinstance(rule, list) else [rule]
+        factors = _class_weights(rule, numbers, weights, labels)
+        check_weights(factors, len(labels), "class_weight")
+        weighted = weights * factors[numbers]
+        if len(np.unique(numbers[weighted > 0])) < 2:
             raise ValueError(
                 "y needs two classes or more with weight, but has 1 class."
             )
-        return y, Task(numbers, weights, len(self.classes_), {})
+        is_used = normalize_weights(weighted) > 0
+        return base.Response(y, numbers, is_used, Classification(labels, factors))
 
-    def _assess(self, found: base.Assessment) -> None:
-        is_right = self.classes_[found.expected.argmax(axis=1)] == found.y[found.rows]
-        self.oof_score_ = float(np.average(is_right, weights=found.weights[found.rows]))
+    def _assess(
+        self, fitted: Fitted, data: Rows, plan: Plan, left_out: np.ndarray
+    ) -> tuple[None, dict[str, Any]]:
+        classes = fitted.predictor.outputs
+        assert isinstance(classes, Classes)
+        probabilities, rows = fitted.out_of_fold(data.table, left_out)
+        is_right = probabilities[rows].argmax(axis=1) == data.y[rows]
+        return None, {
+            "classes_": classes.labels,
+            "oof_predictions_": probabilities,
+            "oof_score_": float(np.average(is_right, weights=data.weights[rows])),
+        }
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each class.
@@ -63,8 +106,8 @@ class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        # The folds' shares add up to 1 only within rounding.
-        return self._expected(X).clip(max=1)
+        model, table = self._read(X)
+        return in_blocks(model.predictor.predict, table, self.n_threads)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the most probable class.
@@ -79,5 +122,8 @@ class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
         y : ndarray of shape (n_samples,)
             Labels.
         """
-        chosen = self._expected(X).argmax(axis=1)
-        return self.classes_[chosen]
+        model, table = self._read(X)
+        classes = model.predictor.outputs
+        assert isinstance(classes, Classes)
+        probabilities = in_blocks(model.predictor.predict, table, self.n_threads)
+        return classes.labels[probabilities.argmax(axis=1)]

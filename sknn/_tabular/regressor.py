@@ -1,5 +1,7 @@
 """The tabular regressor."""
 
+import warnings
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -9,10 +11,16 @@ from sklearn.metrics import r2_score
 
 from sknn._estimators.inputs import check_targets
 from sknn._estimators.regressor import MLPRegressorXW
-from sknn._tabular import base, intervals
-from sknn._tabular.ensemble.interface import Task
+from sknn._formulas.losses import LOSSES
+from sknn._tabular import base
+from sknn._tabular.fitting import Fitted, Regression, fit_intervals
+from sknn._tabular.model import in_blocks
+from sknn._tabular.outputs.intervals import Intervals
+from sknn._tabular.outputs.targets import Targets, find_wild
+from sknn._tabular.rows import Rows
+from sknn._tabular.splits import USUAL_FOLDS, Plan
 
-PROBED_ROWS = 500
+LOSS_DEFAULTS = {"loss": "squared_error", "huber_delta": 1.0, "quantile": 0.5}
 
 
 class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
@@ -20,102 +28,127 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
 
     Parameters
     ----------
+    loss : str, default="squared_error"
+        Any loss of `MLPRegressorXW`.
+    huber_delta : float, default=1.0
+        Where Huber's loss turns linear, in units of the target's robust spread.
+    quantile : float or tuple of float, default=0.5
+        What ``loss="quantile"`` predicts. Several give a column each, for one target.
     {base.PARAMETERS.format(network="MLPRegressorXW")}
 
     Attributes
     ----------
+    oof_predictions_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        Each training row's prediction by the networks that held it out, or NaN if none
+        did.
     oof_score_ : float
-        R² of each fold's networks on its held-out rows.
+        The `score` of `oof_predictions_`.
     {base.ATTRIBUTES}
     """
 
-    _parameter_constraints: ClassVar[dict[str, list]] = base.constraints(MLPRegressorXW)
+    _parameter_constraints: ClassVar[dict[str, list]] = {
+        **base.constraints(MLPRegressorXW),
+        **{name: MLPRegressorXW._parameter_constraints[name] for name in LOSS_DEFAULTS},
+    }
 
-    def _make_task(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, Task]:
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        huber_delta: float = 1.0,
+        quantile: Any = 0.5,
+        cv: Any = USUAL_FOLDS,
+        n_repeats: int = 1,
+        budget: float = 1.0,
+        estimator: Any = None,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        device: str = "cpu",
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _response(self, y: Any, weights: np.ndarray, times: list[int]) -> base.Response:
         is_column = np.shape(y)[1:] == (1,) if hasattr(y, "shape") else False
         y = check_targets(
             self, np.ravel(y) if is_column else y, len(weights), np.float64, "y"
+        ).astype(np.float64)
+        values, rows = y.reshape(len(y), -1), np.flatnonzero(weights)
+        loss = {
+            name: self._own_or_networks(name, d) for name, d in LOSS_DEFAULTS.items()
+        }
+        has_log_link = LOSSES[loss["loss"]].link == "exp"
+        if has_log_link and values[rows].min() < 0:
+            raise ValueError(
+                f"loss={loss['loss']!r} needs y to have no negative values."
+            )
+        is_used = np.ones(len(y), bool)
+        is_used[rows] = ~np.any(
+            [find_wild(target) for target in values[rows].T], axis=0
         )
-        y = y.astype(np.float64)
-        all_weights = weights
-        counted, weights = y.reshape(len(y), -1)[weights > 0], weights[weights > 0]
-        low, high = counted.min(axis=0), counted.max(axis=0)
-        # Working within the range keeps squares from overflowing or vanishing.
-        span = np.where(high > low, high - low, 1)
-        mean = np.average((counted - low) / span, axis=0, weights=weights)
-        variance = np.average(
-            ((counted - low) / span - mean) ** 2, axis=0, weights=weights
-        )
-        offset, unit = (
-            low + span * mean,
-            span * np.sqrt(np.where(variance, variance, 1)),
-        )
-        if getattr(self.estimator, "loss", None) == "poisson":
-            offset, unit = np.zeros_like(offset), np.where(offset > 0, offset, 1)
-        self._targets = {"offset": offset, "unit": unit, "low": low, "high": high}
-        targets = (y.reshape(len(y), -1).clip(low, high) - offset) / unit
-        return y, Task(targets, all_weights, 0, {})
+        if not is_used.all():
+            wild = np.flatnonzero(~is_used)
+            warnings.warn(
+                f"y has {len(wild)} value(s) too far from all others to learn from, "
+                f"such as {y[wild[0]]} in row {wild[0]}. Their rows are left out.",
+                stacklevel=3,
+            )
+        return base.Response(y, values, is_used, Regression(loss, has_log_link, times))
 
-    def _in_raw_units(self, expected: np.ndarray) -> np.ndarray:
-        targets = self._targets
-        raw = expected * targets["unit"] + targets["offset"]
-        return raw.clip(targets["low"], targets["high"])
-
-    def _assess(self, found: base.Assessment) -> None:
-        predicted, unit = self._in_raw_units(found.expected), self._targets["unit"]
-        y, weights = (
-            found.y[found.rows].reshape(predicted.shape),
-            found.weights[found.rows],
+    def _assess(
+        self, fitted: Fitted, data: Rows, plan: Plan, left_out: np.ndarray
+    ) -> tuple[Intervals, dict[str, Any]]:
+        targets = fitted.predictor.outputs
+        assert isinstance(targets, Targets)
+        predicted, rows = fitted.out_of_fold(data.table, left_out)
+        score = r2_score(
+            data.y[rows] / targets.unit,
+            targets.central(predicted[rows]) / targets.unit,
+            sample_weight=data.weights[rows],
         )
-        self.oof_score_ = float(
-            r2_score(y / unit, predicted / unit, sample_weight=weights)
-        )
-        sizes = np.average(abs(y - predicted), axis=0, weights=weights)
-        shares = self._ensemble.shares
-        n_rows = intervals.effective_rows(found.weights[np.unique(found.rows)])
-        factors = intervals.narrowing(self._scatter(found), sizes, shares, n_rows)
-        self._calibrations = [
-            intervals.calibrate(predicted[:, target], y[:, target], weights, factor)
-            for target, factor in enumerate(factors)
-        ]
+        attributes = {
+            "oof_predictions_": _squeeze(predicted),
+            "oof_score_": float(score),
+        }
+        return fit_intervals(fitted, data, plan), attributes
 
-    def _scatter(self, found: base.Assessment) -> np.ndarray:
-        """Return how far a fold usually is from others, on rows that all trained on."""
-        rows = np.flatnonzero(found.weights)
-        rows = rows[:: len(rows) // PROBED_ROWS + 1]
-        table = found.table.take(rows)
-        predicted = self._in_raw_units(self._ensemble.predict_folds(table))
-        is_seen = [np.isin(rows, fold.training) for fold in found.folds]
-        return intervals.scatter(predicted, np.array(is_seen), found.weights[rows])
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the targets, within the range of those in `fit`.
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the targets, within the range of those in `fit` but for a trend.
 
         Parameters
         ----------
         X : {dataframe, array-like} of shape (n_samples, n_features)
             The columns of `fit`. New categories and new gaps are fine.
+        return_std : bool, default=False
+            Whether to return the standard deviations too.
 
         Returns
         -------
         y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
             The predictions.
+        std : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            If asked for, how far each target is expected to lie from its prediction,
+            through noise and through the model's own error.
         """
-        predicted = self._in_raw_units(self._expected(X))
-        return predicted.ravel() if predicted.shape[1] == 1 else predicted
+        model, table = self._read(X)
+        predicted = _squeeze(in_blocks(model.predictor.predict, table, self.n_threads))
+        if not return_std:
+            return predicted
+        return predicted, _squeeze(in_blocks(model.std, table, self.n_threads))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Predict bounds that hold the target for a given share of new rows.
 
-        They are calibrated on held-out residuals, so the share holds on average over
-        rows like those in `fit`, and for each target alone.
+        They are calibrated on held-out errors, so the share holds on average over rows
+        like those in `fit`, and for each target alone. They are wider where the noise
+        is larger and for rows unlike those in `fit`, and need not be symmetric.
 
         Parameters
         ----------
         X : {dataframe, array-like} of shape (n_samples, n_features)
             The columns of `fit`.
         coverage : float, default=0.9
-            The share, between 0 and 1. From n rows, at most n / (n + 1) can be had.
+            The share, between 0 and 1. n rows give at most (n - 1) / (n + 1).
 
         Returns
         -------
@@ -124,14 +157,11 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         """
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise ValueError(f"coverage must be between 0 and 1, got {coverage!r}.")
-        predicted = self._in_raw_units(self._expected(X))
-        widths = np.column_stack(
-            [
-                intervals.half_widths(calibration, column, coverage)
-                for calibration, column in zip(
-                    self._calibrations, predicted.T, strict=True
-                )
-            ]
-        )
-        bounds = np.stack([predicted - widths, predicted + widths], axis=2)
-        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+        model, table = self._read(X)
+        bounds = partial(model.bounds, coverage=float(coverage))
+        return _squeeze(in_blocks(bounds, table, self.n_threads))
+
+
+def _squeeze(values: np.ndarray) -> np.ndarray:
+    """Drop the axis of the targets, if there is only one."""
+    return values[:, 0] if values.shape[1] == 1 else values

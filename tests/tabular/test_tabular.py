@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, r2_score
-from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import GroupKFold, PredefinedSplit
 from sklearn.neural_network import MLPRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -22,20 +23,13 @@ from sknn import (
     TabularRegressorXW,
 )
 from sknn._tabular import base
+from sknn._tabular import model as tabular_model
 
 KINDS = [TabularRegressorXW, TabularClassifierXW]
 
 
 def quick(kind=TabularRegressorXW, **parameters):
     return kind(**{"cv": 2, "budget": 0.3, "random_state": 0} | parameters)
-
-
-def networks(model):
-    return [
-        member["network"]
-        for fold in model._ensemble._folds
-        for member in fold["members"]
-    ]
 
 
 def outputs(model, X):
@@ -194,18 +188,9 @@ def test_rows_of_no_weight_are_as_if_absent(small):
 def test_groups_keep_the_score_honest(cv, rng):
     groups = np.repeat(np.arange(60), 10)
     X, y = rng.normal(size=(60, 5))[groups], rng.normal(size=60)[groups]
+    X = X + 1e-3 * rng.normal(size=X.shape)
     assert quick(cv=3).fit(X, y).oof_score_ > 0.9
     assert quick(cv=cv).fit(X, y, groups=groups).oof_score_ < 0.2
-
-
-def test_time_series_folds_count_by_their_rows(small):
-    X, y = small
-    model = quick(cv=TimeSeriesSplit(3)).fit(X, y)
-    assert_allclose(
-        [fold["share"] for fold in model._ensemble._folds], [1 / 6, 2 / 6, 3 / 6]
-    )
-    listed = quick(cv=list(TimeSeriesSplit(3).split(X))).fit(X, y)
-    assert_array_equal(listed.predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -218,14 +203,15 @@ def test_with_one_fold_the_oof_score_is_the_held_out_score(kind, small):
 
 
 def test_size_budget_and_own_estimator(small, capsys):
+    X, y = small
     own = MLPRegressorXW(hidden_layer_sizes=(7,), max_iter=20, tol=0)
-    model = quick(estimator=own, n_repeats=2, budget=0.25, verbose=True).fit(*small)
-    assert (
-        len(model._ensemble._folds)
-        == capsys.readouterr().out.count("of 4, held-out")
-        == 4
-    )
-    assert {(len(net.coefs_[1]), net.n_iter_) for net in networks(model)} == {(7, 5)}
+    model = quick(estimator=own, n_repeats=2, budget=0.25, verbose=True).fit(X, y)
+    assert len(capsys.readouterr().out.splitlines()) == 4
+    shorter = clone(own).set_params(max_iter=5)
+    same = quick(estimator=shorter, n_repeats=2, budget=1).fit(X, y)
+    assert_array_equal(same.predict(X), model.predict(X))
+    wider = same.set_params(estimator__hidden_layer_sizes=8).fit(X, y)
+    assert (wider.predict(X) != model.predict(X)).any()
     assert not hasattr(own, "coefs_")
     for wrong in MLPRegressor(), MLPClassifierXW():
         with pytest.raises(ValueError, match=r"'estimator' parameter.*MLPRegressorXW"):
@@ -253,7 +239,8 @@ def test_threads_and_blocks_change_no_result(kind, rng, monkeypatch):
     with threadpool_limits(1):
         expected = outputs(quick(kind, cv=3, budget=0.1).fit(X, y), X)
     monkeypatch.setattr(base, "count_threads", lambda _: 3)
-    monkeypatch.setattr(base, "BLOCK_ROWS", 333)
+    monkeypatch.setattr(tabular_model, "count_threads", lambda _: 3)
+    monkeypatch.setattr(tabular_model, "BLOCK_ROWS", 333)
     pools = threadpool_info()
     assert_array_equal(outputs(quick(kind, cv=3, budget=0.1).fit(X, y), X), expected)
     assert threadpool_info() == pools
@@ -274,7 +261,7 @@ def test_ctrl_c_stops_every_fold_and_keeps_the_old_model(small, monkeypatch):
     timer = threading.Thread(target=interrupt)
     timer.start()
     with pytest.raises(KeyboardInterrupt):
-        model.set_params(budget=3000).fit(X[:, :2], y)
+        model.set_params(budget=30, n_repeats=100).fit(X[:, :2], y)
     timer.join()
     assert set(threading.enumerate()) <= threads
     assert_array_equal(model.predict(X), before)

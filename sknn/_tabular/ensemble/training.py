@@ -53,6 +53,8 @@ def train_ensemble(
     )
 
     def make_network(recommended: dict[str, Any], seed: int) -> Any:
+        if workers.stop.is_set():
+            raise KeyboardInterrupt
         parameters = (settings.network or recommended) | task.loss
         # Standardizing would undo the gains that the inputs were given.
         parameters |= {
