@@ -131,8 +131,8 @@ class BaseTabular(BaseEstimator):
         self._validate_params()
         settings = self._settings()
         X = reading.as_table(X)
-        given = 1 if sample_weight is None else sample_weight
-        weights = normalize_weights(check_weights(given, len(X), "sample_weight"))
+        given = check_weights(sample_weight, len(X), "sample_weight")
+        weights = np.ones(len(X)) if given is None else normalize_weights(given)
         reader = reading.Reader.learn(X, weights > 0)
         # Only rows of no weight can hold a cell that does not suit the schema.
         table = reader.read(X, is_lenient=True)

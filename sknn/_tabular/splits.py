@@ -86,16 +86,14 @@ def plan_folds(
         split, *_ = deal(past, USUAL_FOLDS) or [(everything, everything)]
         return Backtest(past, future, Fold(*split, generator.randint(SEEDS)))
 
-    forward: list[Split] = []
-    if isinstance(cv, list):
-        cv = _usable([(a[counts[a]], b[counts[b]]) for a, b in cv])
-        if _walks_forward(cv, len(counts)):
-            cv, forward = USUAL_FOLDS, cv
+    n_folds, given = (USUAL_FOLDS, cv) if isinstance(cv, list) else (cv, [])
+    given = _usable([(a[counts[a]], b[counts[b]]) for a, b in given])
+    forward = given if _walks_forward(given, len(counts)) else []
     folds = []
     for _ in range(n_repeats):
-        splits = cv
-        if not isinstance(splits, list):
-            splits = [(rows[a], rows[b]) for a, b in deal(rows, splits)]
+        splits = given
+        if forward or not isinstance(cv, list):
+            splits = [(rows[a], rows[b]) for a, b in deal(rows, n_folds)]
         folds += [Fold(*split, generator.randint(SEEDS)) for split in splits]
     if not folds:
         raise ValueError(

@@ -36,7 +36,7 @@ _NAMES = {kind: name for name, kind in TUPLES.items()} | {
 
 def to_stored(fields: dict[str, Any]) -> dict[str, Any]:
     """Return what to pickle for an estimator's `__dict__`."""
-    stored = fields | {"_format_version": FORMAT_VERSION}
+    stored: dict[str, Any] = fields | {"_format_version": FORMAT_VERSION}
     if model := stored.get("_model"):
         stored["_model"] = {
             "reader": model.reader.state(),

@@ -136,7 +136,6 @@ def test_the_mean_probability_of_a_rare_class_is_its_share(rng):
     assert model.predict_proba(X[2000:])[:, 1].mean() == pytest.approx(share, rel=0.08)
 
 
-@pytest.mark.xfail(reason="Levels that are seen once get no code yet.")
 def test_the_score_holds_when_most_ids_are_seen_once_or_never(rng):
     ids, effects = rng.integers(2000, size=6000), rng.normal(size=2000)
     X = pd.DataFrame({"id": [f"customer {number}" for number in ids]})

@@ -60,7 +60,8 @@ class NoiseFitter:
         ]
 
     def fit(self, predicted: np.ndarray, errors: np.ndarray) -> list[Curve]:
-        weights, curves = self._weights, []
+        weights = self._weights
+        curves: list[Curve] = []
         columns = [bins.cut(predicted), *self.columns]
         values = [predicted, *self._table.numbers.T, *self._table.codes.T]
         sizes = abs(errors) + SMALLEST_SHARE * np.average(abs(errors), weights=weights)
