@@ -133,9 +133,7 @@ class BaseTabular(BaseEstimator):
         X = reading.as_table(X)
         given = check_weights(sample_weight, len(X), "sample_weight")
         weights = np.ones(len(X)) if given is None else normalize_weights(given)
-        reader = reading.Reader.learn(X, weights > 0)
-        # Only rows of no weight can hold a cell that does not suit the schema.
-        table = reader.read(X, is_lenient=True)
+        reader, table = reading.learn(X, weights > 0)
         response = self._response(y, weights, reader.times)
         data = Rows(
             table, response.values, normalize_weights(weights * response.is_used)

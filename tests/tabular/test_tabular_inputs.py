@@ -26,7 +26,7 @@ def quick(kind=TabularRegressorXW, **parameters):
 
 
 def read(X):
-    return reading.Reader.learn(X).read(X)
+    return reading.learn(X)[1]
 
 
 def mixed(n_rows=120):
@@ -110,13 +110,13 @@ def test_calendar_fields_are_the_standard_librarys(moment):
         moment.day - 1,
         moment.timetuple().tm_yday - 1,
     ]
-    reader = reading.Reader.learn([[moment], [None]])
+    reader, _ = reading.learn([[moment], [None]])
     for X in [[moment]], [[moment.isoformat()]], np.array([[moment]], "M8[us]"):
         assert_allclose(reader.read(X).numbers[0], expected, rtol=0, atol=1e-5)
 
 
 def test_a_category_of_integers_survives_a_gap_that_makes_it_float():
-    reader = reading.Reader.learn(pd.DataFrame({"a": pd.Categorical([7, 7, 7, 9, 9])}))
+    reader, _ = reading.learn(pd.DataFrame({"a": pd.Categorical([7, 7, 7, 9, 9])}))
     later = pd.DataFrame({"a": [9.0, np.nan, 7.0, 8.0]})
     assert_array_equal(reader.read(later).codes[:, 0], [2, 0, 1, 0])
 
@@ -131,7 +131,7 @@ def test_a_category_of_integers_survives_a_gap_that_makes_it_float():
     ],
 )
 def test_levels_are_known_again_after_a_csv_reader_parses_them(levels, options):
-    reader = reading.Reader.learn(pd.DataFrame({"a": levels * 2}))
+    reader, _ = reading.learn(pd.DataFrame({"a": levels * 2}))
     text = io.StringIO("\n".join(["a", *levels[:2]]))
     later = pd.read_csv(text, date_format="ISO8601", **options)
     assert not isinstance(later["a"][0], str)
@@ -149,7 +149,7 @@ def test_levels_are_known_again_after_a_csv_reader_parses_them(levels, options):
 )
 def test_a_gap_does_not_round_long_ids(column):
     ids = [2**60 + 1, 2**60 + 2]
-    reader = reading.Reader.learn(pd.DataFrame({"id": pd.Categorical(ids * 2)}))
+    reader, _ = reading.learn(pd.DataFrame({"id": pd.Categorical(ids * 2)}))
     later = column([*ids, None]).to_frame("id")
     assert_array_equal(reader.read(later).codes[:, 0], [1, 2, 0])
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sknn._tabular.reading.spelling import Spelling
 
-UNIT = "seconds"
+UNIT = "in seconds"
 HOURS, MINUTES, WHOLE = FORMATS = "%H:%M", "%M:%S", "%H:%M:%S"
 
 TIME_OF_DAY = (

@@ -37,7 +37,7 @@ POWERS_OF_TEN = (
     | dict.fromkeys(["b", "bn", "billion"], 9)
 )
 # Beside these units a bare number may be on either scale, as 0.5 is beside 50%.
-SCALES = {*POWERS_OF_TEN, "%", "‰", "lakh", "lac", "cr", "crore"}
+SCALES = {*POWERS_OF_TEN, "%", "‰", "lakh", "lac", "cr", "crore", clock_formats.UNIT}
 # Currencies that are written with neither a symbol nor an ISO code.
 CURRENCY_WORDS = {"fr", "kr", "kč", "rm", "rp", "rs", "zł"}
 # With fewer cells such as "1.234" than this, three decimals in all may be chance.
@@ -108,6 +108,11 @@ def _grouped(spellings: Collection[Spelling], format: str) -> int:
         len(values) > 1 and abs(values[formats.index(format)]) >= 1000
         for formats, values, _ in spellings
     )
+
+
+def may_be_omitted(unit: str) -> bool:
+    """Tell whether a bare number among numbers in this unit is surely in it too."""
+    return unit.lower() not in SCALES
 
 
 @lru_cache(1024)

@@ -3,10 +3,12 @@
 import math
 import re
 import warnings
+from functools import cached_property
 from typing import Any
 
 from sknn._tabular.reading import cells, clock_formats, date_formats, number_formats
 from sknn._tabular.reading.format1 import plain_value
+from sknn._tabular.reading.levels import label_of
 from sknn._tabular.reading.spelling import Spelling, settle
 
 FORMATS: dict[str, Any] = {"number": number_formats, "date": date_formats}
@@ -20,30 +22,37 @@ def is_marker(text: str) -> bool:
     return bool(_MARKER.fullmatch(text))
 
 
-def stray_kind(text: str, spelling: Spelling | None) -> str | None:
-    """Class a cell with digits that its column cannot read: its unit, else None."""
-    is_code = spelling is None or re.fullmatch(r"\d+[A-Z]+", text)
-    return None if is_code or spelling is None else spelling.unit
+def own_formats(kind: str, unit: str) -> list[str]:
+    """Return the formats of a column that held no text: those that Python writes."""
+    if kind == "date":
+        return [date_formats.ISO]
+    return [clock_formats.HOURS if unit == clock_formats.UNIT else number_formats.PLAIN]
 
 
-def values_of(spellings: dict[str, Spelling], column: dict) -> dict[str, float]:
+def stray_kind(cell: Any, spelling: Spelling | None) -> str | None:
+    """Class a cell with digits that its column cannot read: by its unit, or as None."""
+    if spelling is None or re.fullmatch(r"\d+[A-Z]+", cell):  # a code, such as "12B"
+        return None
+    return spelling.unit
+
+
+def values_of(
+    spellings: dict[str, Spelling], formats: list[str], unit: str
+) -> dict[str, float]:
     """Return the value of each text that is in the column's unit and is unambiguous."""
-    unit = column.get("unit", "")
-    units = {spelling.unit for spelling in spellings.values()} - {unit}
-    if not units:
-        return settle(spellings, column["formats"])
-    accepted = {unit}
-    if unit.lower() not in {*number_formats.SCALES, clock_formats.UNIT}:
-        accepted.add("")
+    others = {spelling.unit for spelling in spellings.values()} - {unit}
+    if not others:
+        return settle(spellings, formats)
+    accepted = {unit, ""} if number_formats.may_be_omitted(unit) else {unit}
     # A currency does not change the size of a plain number, as "%" or "kg" may.
-    if not unit and len(units) == 1 and number_formats.is_currency(*units):
-        accepted |= units
+    if not unit and len(others) == 1 and number_formats.is_currency(*others):
+        accepted |= others
     suited = {
         text: spelling
         for text, spelling in spellings.items()
         if spelling.unit in accepted or not (spelling.unit or spelling.values[0])
     }
-    return settle(suited, column["formats"])
+    return settle(suited, formats)
 
 
 class Quantities:
@@ -52,15 +61,16 @@ class Quantities:
     def __init__(self, column: dict[str, Any], name: Any) -> None:
         self._column, self._name, self.kind = column, name, column["kind"]
         self._convert, self._spell = CONVERTERS[self.kind], FORMATS[self.kind].spell
+        self._unit = column.get("unit", "")
 
-    def read_one(self, cell: Any, is_lenient: bool) -> float:
-        if type(cell) is float and self.kind == "number":
+    def read_one(self, cell: Any) -> float:
+        if isinstance(cell, float) and self.kind == "number":
             return cell
         value = None if isinstance(cell, str) else self._convert(cell)
-        return self.read([cell], is_lenient)[0] if value is None else value
+        return self.read([cell])[0] if value is None else value
 
-    def read(self, distinct: list, is_lenient: bool) -> list[float]:
-        """If lenient, a cell that cannot be read is a gap rather than an error."""
+    def read(self, distinct: list) -> list[float]:
+        """Return the values of some cells, or refuse one that has none."""
         if self._column.get("is_literal"):
             return list(map(self._literal_value, distinct))
         spellings = {
@@ -68,15 +78,19 @@ class Quantities:
             for cell in distinct
             if isinstance(cell, str) and (spelling := self._spell(cell))
         }
-        settled = values_of(spellings, self._column)
+        settled = values_of(spellings, self._column["formats"], self._unit)
         values: list = [
             settled.get(cell) if isinstance(cell, str) else self._convert(cell)
             for cell in distinct
         ]
-        strays: list[str] = []
+        strays = []
         for place, cell in enumerate(distinct):
             if values[place] is None:
-                values[place] = self._misfit(cell, spellings, strays, is_lenient)
+                values[place] = self._value_of_misfit(cell)
+            if values[place] is None:
+                self._check_stray(cell, spellings.get(cell))
+                values[place] = math.nan
+                strays.append(cell)
         if strays and not self._column.get("is_code"):
             warnings.warn(
                 f"Column {self._name!r} of X holds cells such as {strays[0]!r} that "
@@ -90,36 +104,35 @@ class Quantities:
         value = plain_value(cell, self.kind) if is_text else self._convert(cell)
         return math.nan if value is None else value
 
-    def _misfit(
-        self, cell: Any, spellings: dict, strays: list[str], is_lenient: bool
-    ) -> float:
-        """Return the value of a cell that is not in the format, or refuse the cell."""
-        column, text = self._column, str(cell)
-        if is_lenient or cells.is_gap_word(text):
+    @cached_property
+    def _markers(self) -> set[str | None]:
+        return set(self._column.get("levels", ()))
+
+    def _value_of_misfit(self, cell: Any) -> float | None:
+        """Return NaN for a gap or a marker, or undo what a CSV reader has done."""
+        text = str(cell)
+        if cells.is_gap_word(text) or label_of(cell) in self._markers:
             return math.nan
-        spelling = spellings.get(text)
-        if is_marker(text) and column.get("has_markers"):
+        if is_marker(text) and self._column.get("has_markers"):
             return math.nan
-        if self.kind == "number" and text.strip().lower() in cells.TRUTH_VALUES:
-            return cells.TRUTH_VALUES[text.strip().lower()]
-        if not is_marker(text) and stray_kind(text, spelling) in column.get(
-            "strays", ()
-        ):
-            strays.append(text)
-            return math.nan
-        # pandas reads a column of dates such as "20200304" as integers.
-        if isinstance(cell, cells.NUMBERS) and (
-            date := re.fullmatch(r"(\d{8})(\.0)?", text)
-        ):
-            return self.read([date[1]], is_lenient)[0]
+        if self.kind == "number":
+            return cells.TRUTH_VALUES.get(text.strip().lower())
+        # Dates such as "20200304" come as integers, or beside a gap as floats.
+        digits = re.fullmatch(r"(\d{8})(\.0)?", text)
+        spelling = digits and self._spell(digits[1])
+        return spelling.values[0] if spelling else None
+
+    def _check_stray(self, cell: Any, spelling: Spelling | None) -> None:
+        """Refuse a cell that cannot be read, unless `fit` saw others of its kind."""
+        is_familiar = stray_kind(cell, spelling) in self._column.get("strays", ())
+        if is_familiar and not is_marker(str(cell)):
+            return
+        cause = ""
+        if spelling and spelling.unit != self._unit:
+            cause = f", and the unit in fit was {self._unit or None!r}"
+        elif spelling:
+            cause = f", which is ambiguous: it fits {' and '.join(spelling.formats)}"
         raise ValueError(
             f"Column {self._name!r} of X held {self.kind}s in fit, but now holds "
-            f"{cell!r}{self._cause(spelling)}."
+            f"{cell!r}{cause}."
         )
-
-    def _cause(self, spelling: Spelling | None) -> str:
-        if spelling is None:
-            return ""
-        if spelling.unit != (unit := self._column.get("unit", "")):
-            return f", and the unit in fit was {unit!r}" if unit else ", with a unit"
-        return f", which is ambiguous: it fits {' and '.join(spelling.formats)}"

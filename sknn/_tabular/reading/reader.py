@@ -1,17 +1,15 @@
 """Reads tables as a schema says, matching their columns with those of `fit`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sknn._tabular.reading import cells, format1
-from sknn._tabular.reading.calendar_parts import ROLES, calendar_parts
+from sknn._tabular.reading import format1
 from sknn._tabular.reading.cells import LARGEST
+from sknn._tabular.reading.column_reader import ColumnReader, flattened
 from sknn._tabular.reading.columns import Columns, as_table
-from sknn._tabular.reading.levels import Levels
-from sknn._tabular.reading.quantities import FORMATS, Quantities
 from sknn._tabular.reading.schema import Column, describe
 
 
@@ -37,13 +35,6 @@ class Source(NamedTuple):
     """
 
 
-class ColumnReader(NamedTuple):
-    position: int
-    name: Any
-    quantities: Quantities | None
-    levels: Levels | None
-
-
 class Reader:
     def __init__(self, schema: list[Column]) -> None:
         self._schema, self.n_columns = schema, len(schema)
@@ -53,15 +44,14 @@ class Reader:
         self.names = names if all(isinstance(name, str) for name in names) else None
         """The names, if they are all text, as scikit-learn's feature names must be."""
         self.columns = [
-            _column_reader(position, column)
+            ColumnReader(position, column)
             for position, column in enumerate(schema)
             if column["kind"] != "ignored"
         ]
         self.number_sources = [
-            Source(position, role)
-            for position, _, quantities, _ in self.columns
-            if quantities
-            for role in (ROLES if quantities.kind == "date" else ["number"])
+            Source(column.position, role)
+            for column in self.columns
+            for role in column.roles
         ] or [Source(0, "filler")]
         self.code_sources = [
             Source(column.position, "levels")
@@ -74,22 +64,6 @@ class Reader:
             if role == "time"
         ]
         """The columns of `Table.numbers` that hold seconds since 1970."""
-
-    @classmethod
-    def learn(cls, X: Any, rows: np.ndarray | slice = slice(None)) -> Self:
-        """Decide from some rows what each column holds, and warn once of any loss."""
-        X, schema, concerns = as_table(X), [], []
-        for index in range(X.shape[1]):
-            name = None if X.names is None else _plain_name(X.names[index])
-            shown = index if name is None else name
-            values = _flat(X.values(index)[rows], shown)
-            column, concern = describe(values, X.is_category(index))
-            schema.append({"name": name} | (column or {}))
-            if concern:
-                concerns.append(f"Column {shown!r} of X {concern}.")
-        if concerns:
-            warnings.warn(" ".join(concerns), stacklevel=2)
-        return cls(schema)
 
     @classmethod
     def from_state(cls, state: list[Column]) -> Self:
@@ -115,45 +89,42 @@ class Reader:
             for position, column in enumerate(self._schema)
         ]
 
-    def read(self, X: Any, is_lenient: bool = False) -> Table:
-        """If lenient, a cell of the wrong kind is a gap rather than an error."""
+    def read(self, X: Any) -> Table:
         X = as_table(X)
         places = self.places_in(X)
         indices = [places[column.position] for column in self.columns]
         if len(X) == 1:
             row = X.first_row(indices)
             if all(type(cell).__hash__ for cell in row):
-                return self._read_row(row, is_lenient)
-        numbers = np.zeros((len(self.number_sources), len(X)))
-        codes = np.empty((len(self.code_sources), len(X)), np.int32)
+                return self._read_row(row)
+        parts = (
+            column.read(flattened(X.values(index), column.name, column.is_literal))
+            for index, column in zip(indices, self.columns, strict=True)
+        )
+        return self._joined(parts, len(X))
+
+    def _joined(self, parts: Iterable[tuple[Any, Any]], n_rows: int) -> Table:
+        """Make a table of the floats and the codes of each of `columns`."""
+        numbers = np.zeros((len(self.number_sources), n_rows))
+        codes = np.empty((len(self.code_sources), n_rows), np.int32)
         free_numbers, free_codes = iter(numbers), iter(codes)
-        for index, column in zip(indices, self.columns, strict=True):
-            is_literal = self._schema[column.position].get("is_literal", False)
-            values = _flat(X.values(index), column.name, is_literal)
-            floats, level_codes = _read_column(column, values, is_lenient)
-            if column.quantities:
-                is_date = column.quantities.kind == "date"
-                for part in calendar_parts(floats) if is_date else [floats]:
-                    next(free_numbers)[:] = part
+        for column, (floats, level_codes) in zip(self.columns, parts, strict=True):
+            for part in column.numbers_of(floats):
+                next(free_numbers)[:] = part
             if column.levels:
                 next(free_codes)[:] = level_codes
         return Table(numbers.clip(-LARGEST, LARGEST, out=numbers).T, codes.T)
 
-    def _read_row(self, row: list, is_lenient: bool) -> Table:
+    def _read_row(self, row: list) -> Table:
         """Read one row without making an array of each column, which costs far more."""
         numbers, codes = [], []
-        for cell, (_, _, quantities, levels) in zip(row, self.columns, strict=True):
-            if quantities:
-                value = quantities.read_one(cell, is_lenient)
-                if quantities.kind == "date":
-                    numbers += calendar_parts(value)
-                else:
-                    numbers.append(min(max(value, -LARGEST), LARGEST))
-            if levels:
-                codes.append(levels.code_of(cell))
-        return Table(
-            np.array([numbers or [0]], np.float64), np.array([codes], np.int32)
-        )
+        for cell, column in zip(row, self.columns, strict=True):
+            if column.quantities:
+                value = min(max(column.quantities.read_one(cell), -LARGEST), LARGEST)
+                numbers += column.numbers_of(value)
+            if column.levels:
+                codes.append(column.levels.code_of(cell))
+        return Table(np.array([numbers or [0]], float), np.array([codes], np.int32))
 
     def places_in(self, X: Columns) -> Sequence[int]:
         """Return where in X each column of `fit` is."""
@@ -175,15 +146,37 @@ class Reader:
             warnings.warn(
                 "X does not have valid feature names, but fit had them. Its columns "
                 "are matched by position.",
-                stacklevel=2,
+                stacklevel=5,
             )
         elif self.keys is None and X.names and isinstance(X.names[0], str):
             warnings.warn(
                 "X has feature names, but fit had none. Its columns are matched by "
                 "position.",
-                stacklevel=2,
+                stacklevel=5,
             )
         return range(self.n_columns)
+
+
+def learn(X: Any, rows: np.ndarray | slice = slice(None)) -> tuple[Reader, Table]:
+    """Decide from some rows what each column holds, and read the table.
+
+    Text that only the other rows hold is not parsed. Any losses share one warning.
+    """
+    X, schema, parts, concerns = as_table(X), [], [], []
+    for index in range(X.shape[1]):
+        name = None if X.names is None else _plain_name(X.names[index])
+        shown = index if name is None else name
+        values = flattened(X.values(index), shown)
+        found = describe(values[rows], X.is_category(index))
+        schema.append({"name": name} | found.column)
+        if found.column["kind"] != "ignored":
+            parts.append(ColumnReader(index, schema[-1]).read(values, found.values))
+        if found.concern:
+            concerns.append(f"Column {shown!r} of X {found.concern}.")
+    if concerns:
+        warnings.warn(" ".join(concerns), stacklevel=3)
+    reader = Reader(schema)
+    return reader, reader._joined(parts, len(X))
 
 
 def _plain_name(name: Any) -> str | int:
@@ -191,53 +184,7 @@ def _plain_name(name: Any) -> str | int:
     return int(name) if isinstance(name, int | np.integer) else str(name)
 
 
-def _column_reader(position: int, column: Column) -> ColumnReader:
-    name = position if column["name"] is None else column["name"]
-    quantities = Quantities(column, name) if column["kind"] in FORMATS else None
-    levels = None
-    if "levels" in column:
-        levels = Levels(column["levels"], is_literal=column.get("is_literal", False))
-    return ColumnReader(position, name, quantities, levels)
-
-
 def _format_of(column: Column) -> str | None:
     if "formats" not in column:
         return None
     return f"{' or '.join(column['formats'])} {column.get('unit', '')}".strip()
-
-
-def _flat(values: np.ndarray, name: Any, is_literal: bool = False) -> np.ndarray:
-    """Refuse a column of lists or complex numbers, and make text of a stray list."""
-    types = set(map(type, values)) if values.dtype == object else {values.dtype.type}
-    if any(issubclass(kind, complex | np.complexfloating) for kind in types):
-        raise ValueError(f"Complex data not supported: column {name!r} of X.")
-    if all(kind.__hash__ for kind in types):
-        return values
-    is_nested = np.array([type(cell).__hash__ is None for cell in values])
-    n_present = sum(not cells.is_gap(cell) for cell in values[~is_nested])
-    if is_nested.sum() > n_present and not is_literal:
-        raise ValueError(f"Column {name!r} of X is nested. Split it into columns.")
-    values = values.copy()
-    values[is_nested] = list(map(str, values[is_nested]))
-    return values
-
-
-def _read_column(
-    column: ColumnReader, values: np.ndarray, is_lenient: bool
-) -> tuple[Any, Any]:
-    """Return a column's floats and codes. Each distinct cell is parsed only once."""
-    _, _, quantities, levels = column
-    floats = cells.floats_of(values, quantities.kind) if quantities else None
-    codes = None
-    if floats is None or levels:
-        seen: dict[Any, int] = {}
-        ranks = np.array(
-            [seen.setdefault(cell, len(seen)) for cell in cells.cells_of(values)]
-        )
-        if quantities and floats is None:
-            floats = np.array(quantities.read(list(seen), is_lenient), np.float64)[
-                ranks
-            ]
-        if levels:
-            codes = np.array(list(map(levels.code_of, seen)))[ranks]
-    return floats, codes

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from sknn._tabular.reading import Reader
+from sknn._tabular import reading
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -29,7 +29,7 @@ def table(cells):
 
 
 def learn(cells):
-    return Reader.learn(table(cells))
+    return reading.learn(table(cells))[0]
 
 
 def values(reader, cells):
@@ -38,9 +38,10 @@ def values(reader, cells):
 
 def assert_reads_as(spelled, clean):
     """The tables must be the same, whether the rows come together or one by one."""
-    reader, expected = learn(spelled), learn(clean).read(table(clean))
-    for cells in spelled, clean:
-        for part, wanted in zip(reader.read(table(cells)), expected, strict=True):
+    reader, first = reading.learn(table(spelled))
+    _, expected = reading.learn(table(clean))
+    for found in first, reader.read(table(spelled)), reader.read(table(clean)):
+        for part, wanted in zip(found, expected, strict=True):
             assert_array_equal(part, wanted, strict=True)
     for row in range(10):
         one = reader.read({"a": spelled[row]})
@@ -94,6 +95,8 @@ def test_whole_numbers_keep_their_thousands(locale):
         (["$1.2M", "$850K", "$900", "-$2bn"], [1.2e6, 850e3, 900, -2e9]),
         (["1 year", "2 years", "3 Years", "0"], [1, 2, 3, 0]),
         (["$5", "7", 8.5], [5, 7, 8.5]),
+        (["5 kg", "6 kg", "7"], [5, 6, 7]),
+        (["1.5", "2", "3", "4", *["#DIV/0!"] * 5], [1.5, 2, 3, 4, *[np.nan] * 5]),
         (["1,234", "0,500"], [1.234, 0.5]),
         (["1,234", "45,000"], [1234, 45_000]),
         (["1.234", "45.000", "0"], [1.234, 45, 0]),
@@ -209,11 +212,13 @@ UNUSABLE = {
         day.strftime("%d/%m/%Y" if row % 4 else "%m/%d/%Y")
         for row, day in enumerate(DAYS)
     ],
-    "mixes units: 'kg' and 'lb'": [
+    "mixes the units 'kg' and 'lb'": [
         f"{n} {'lb' if n % 3 == 0 else 'kg'}" for n in COUNTS
     ],
-    "mixes units: '\\$' and '€'": [f"{'€' if n % 3 == 0 else '$'}{n}" for n in COUNTS],
-    "mixes units": [f"{n}%" if n % 2 else str(n / 100) for n in COUNTS],
+    "mixes the units '\\$' and '€'": [
+        f"{'€' if n % 3 == 0 else '$'}{n}" for n in COUNTS
+    ],
+    "mixes the units": [f"{n}%" if n % 2 else str(n / 100) for n in COUNTS],
     "free text": [f"Order {n} came late again" for n in COUNTS] + ["Fine"] * 50,
     "IDs": [f"C{n}" for n in COUNTS],
 }
@@ -297,6 +302,7 @@ def test_a_doubtful_cell_is_refused_by_name(first, later):
 @given(st.lists(st.text("0123456789 ,.-+/:e$%(Tmq") | st.text(max_size=4), min_size=2))
 def test_any_text_that_fit_saw_is_read_again(cells):
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        reader = learn(cells)
-        strict, lenient = (reader.read(table(cells), flag) for flag in (False, True))
-    assert_array_equal(strict.numbers, lenient.numbers)
+        reader, first = reading.learn(table(cells))
+        again = reader.read(table(cells))
+    assert_array_equal(again.numbers, first.numbers)
+    assert_array_equal(again.codes, first.codes)

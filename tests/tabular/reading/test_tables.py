@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from sknn import TabularRegressorXW
-from sknn._tabular.reading import Reader
+from sknn._tabular.reading import Reader, learn
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -32,6 +32,10 @@ def sales():
     X.loc[5::9, "price"] = np.nan
     y = X["units"] + X["price"].fillna(0) / 100 + 9 * (X["city"] == "Paris")
     return X, y, fit(X, y)
+
+
+def reader_of(X):
+    return learn(X)[0]
 
 
 def fit(X, y):
@@ -82,7 +86,7 @@ def test_respelling_and_reordering_change_no_prediction(
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_one_row_is_read_as_it_is_among_others(sales, container):
     X = sales[0].assign(flag=np.arange(120) % 2 == 0, wait=lambda X: X["day"].diff())
-    reader = Reader.learn(X)
+    reader = reader_of(X)
     for row in 0, 5, 60:
         one = reader.read(CONTAINERS[container](X.iloc[[row]].reset_index(drop=True)))
         for part, whole in zip(one, reader.read(X), strict=True):
@@ -91,12 +95,12 @@ def test_one_row_is_read_as_it_is_among_others(sales, container):
 
 def test_a_row_of_floats_does_not_round_a_long_id():
     X = pd.DataFrame({"id": [2**60 + 1, 2**60 + 2], "x": [0.5, 1.5]})
-    assert Reader.learn(X.astype({"id": "category"})).read(X[1:]).codes == 2
+    assert reader_of(X.astype({"id": "category"})).read(X[1:]).codes == 2
 
 
 def test_integer_names_are_matched():
     X = pd.DataFrame([[1.0, 2.0], [3.0, 4.0]])
-    reader = Reader.learn(X)
+    reader = reader_of(X)
     for later in X[[1, 0]], json.loads(X[[1, 0]].to_json(orient="records")), X.values:
         assert_array_equal(reader.read(later).numbers, X)
     assert reader.names is None
@@ -113,17 +117,15 @@ def test_a_missing_column_is_named(sales):
 
 def test_a_key_that_some_records_lack_is_a_gap():
     records = [{"a": 1}, {"b": 2, "a": 3}]
-    assert_array_equal(
-        Reader.learn(records).read(records).numbers, [[1, np.nan], [3, 2]]
-    )
+    assert_array_equal(reader_of(records).read(records).numbers, [[1, np.nan], [3, 2]])
 
 
 def test_names_on_one_side_only_are_warned_of():
     X = pd.DataFrame({"a": [1, 2]})
     with pytest.warns(UserWarning, match="matched by position"):
-        Reader.learn(X).read(X.values)
+        reader_of(X).read(X.values)
     with pytest.warns(UserWarning, match="matched by position"):
-        Reader.learn(X.values).read(X)
+        reader_of(X.values).read(X)
 
 
 def arrow_backed(table):
@@ -133,7 +135,7 @@ def arrow_backed(table):
 @pytest.mark.parametrize("convert", [pa.table, arrow_backed])
 def test_a_dictionary_of_integers_holds_levels(convert):
     X = convert(pa.table({"a": pa.array([30, 10, 10, None]).dictionary_encode()}))
-    assert_array_equal(Reader.learn(X).read(X).codes[:, 0], [2, 1, 1, 3])
+    assert_array_equal(reader_of(X).read(X).codes[:, 0], [2, 1, 1, 3])
 
 
 @pytest.mark.parametrize(
@@ -144,12 +146,12 @@ def test_a_dictionary_of_integers_holds_levels(convert):
 def test_a_nested_column_is_refused_unless_it_is_extra(convert, cell):
     X = convert(pa.table({"a": [1, 2, 3], "b": [cell, None, cell]}))
     with pytest.raises(ValueError, match="Column 'b' of X is nested"):
-        Reader.learn(X)
-    assert_array_equal(Reader.learn({"a": [1, 2]}).read(X).numbers[:, 0], [1, 2, 3])
+        reader_of(X)
+    assert_array_equal(reader_of({"a": [1, 2]}).read(X).numbers[:, 0], [1, 2, 3])
 
 
 def test_levels_match_exactly_first_and_loosely_only_if_that_is_clear():
-    reader = Reader.learn({"a": ["Paris", "ab", "AB", "New York", "?"]})
+    reader = reader_of({"a": ["Paris", "ab", "AB", "New York", "?"]})
     later = ["PARIS", " Paris", "ab", "AB", "Ab", "new  york", None, "Rome"]
     assert_array_equal(reader.read({"a": later}).codes[:, 0], [1, 1, 2, 3, 0, 4, 5, 0])
 
@@ -165,14 +167,14 @@ def test_the_report_and_the_sources(sales):
         ["day", "date", "%d/%m/%Y", 0],
         ["none", "ignored", "", 1],
     ]
-    reader = Reader.learn(X)
+    reader = reader_of(X)
     assert [source.column for source in reader.number_sources] == [1, 2, *[4] * 5]
     assert (reader.code_sources, reader.times) == ([(3, "levels")], [2])
 
 
 def test_the_state_is_plain_data(sales):
     X = respelled(sales[0], "{} kg".format, "%d.%m.%Y")
-    reader = Reader.learn(X)
+    reader = reader_of(X)
     again = Reader.from_state(json.loads(json.dumps(reader.state())))
     assert_array_equal(again.read(X).numbers, reader.read(X).numbers)
 
@@ -181,7 +183,7 @@ def test_every_day_of_four_centuries_has_its_place_in_the_calendar():
     days = pd.date_range(date(1800, 1, 1), date(2200, 1, 1), unit="s")
     X = pd.DataFrame({"day": days + timedelta(hours=23)})
     expected = [days.day_of_week, days.day - 1, days.day_of_year - 1]
-    assert_array_equal(Reader.learn(X).read(X).numbers[:, 2:].T, expected)
+    assert_array_equal(reader_of(X).read(X).numbers[:, 2:].T, expected)
 
 
 def test_a_schema_of_format_1_reads_no_more_than_it_did():
