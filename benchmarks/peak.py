@@ -52,7 +52,7 @@ def product_gflops(dtype):
     layer.bias = layer.weights = address(b)
     layer.weight_stride = layer.weight_width = n
     stage = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)
-    forward = stage(dense.forward.address(dtype.name, "identity", False))
+    forward = stage(dense.forward.address(dtype.name, "identity", "plain"))
     arguments = ctypes.byref(layer), None, ctypes.byref(Block(count=m))
 
     def run(calls=20):

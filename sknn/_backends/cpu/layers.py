@@ -20,7 +20,7 @@ from sknn._backends.cpu.kernels.product import PANEL_DEPTH, SCRATCH_VECTORS
 from sknn._backends.cpu.kernels.update import update
 from sknn._backends.cpu.records import SLOT_DOUBLES, Layer, LoggedStep, Stage
 from sknn._backends.cpu.sources import DenseSource, RowSource, SparseSource
-from sknn._backends.interface import Dense, Network
+from sknn._backends.interface import Dense, Inputs, Network
 from sknn._compiler.memory import address, padded
 from sknn._compiler.simd.target import lanes_of
 from sknn._formulas.activations import ACTIVATIONS
@@ -28,12 +28,16 @@ from sknn._formulas.activations import ACTIVATIONS
 MAX_GRANULES = 128
 # In a narrower layer, rounding the factors takes about the time that it saves.
 BFLOAT16_WIDTH = 64
+# Skipping zeros pays with so many inputs and vectors of units, and with less than this
+# share of other values.
+SKIPPING_INPUTS, SKIPPING_VECTORS, SKIPPING_SHARE = 32, 6, 0.55
+SAMPLED_ROWS = 32
 
 
 class DenseLayer:
     """A product with a matrix of weights, and an activation."""
 
-    is_paired, scratch_vectors = False, SCRATCH_VECTORS
+    method, scratch_vectors = "plain", SCRATCH_VECTORS
 
     def __init__(self, buffers: Buffers, network: Network, index: int) -> None:
         self.form = form = network.layers[index]
@@ -59,11 +63,26 @@ class DenseLayer:
         """Take the caller's rows as inputs, which only the first layer does."""
         return DenseSource(self._buffers, self.record)
 
+    def method_for(self, inputs: Inputs) -> str:
+        """Name the fastest product for a first layer that trains on these rows."""
+        X, record = inputs.X, self.record
+        if (
+            X.shape[0] < 2 * SAMPLED_ROWS
+            or inputs.offset is not None
+            or record.n_inputs < SKIPPING_INPUTS
+            or record.width < SKIPPING_VECTORS * lanes_of(self._buffers.dtype)
+            or not isinstance(X, np.ndarray)
+        ):
+            return type(self).method
+        sample = X[:: len(X) // SAMPLED_ROWS]
+        skips = np.count_nonzero(sample) < SKIPPING_SHARE * sample.size
+        return "skipping" if skips else type(self).method
+
     def forward(self, keeps_slopes: bool) -> list[Stage]:
         """Return the stages that write the outputs, activation included."""
         name = self.form.activation
         fused = name if ACTIVATIONS[name].piecewise_linear else "identity"
-        product = self._buffers.stage(dense.forward, self.record, fused, self.is_paired)
+        product = self._buffers.stage(dense.forward, self.record, fused, self.method)
         return [product] if fused == name else [product, *self._activate(keeps_slopes)]
 
     def _activate(self, keeps_slopes: bool) -> list[Stage]:
@@ -98,12 +117,12 @@ class DenseLayer:
         """
         stages = [self._gradient()] if takes_gradient else []
         if slopes:
-            variant = slopes, self.is_paired
+            variant = slopes, self.method
             stages.append(self._buffers.stage(dense.backward, self.record, *variant))
         return stages
 
     def _gradient(self) -> Stage:
-        return self._buffers.stage(dense.gradient, self.record, self.is_paired)
+        return self._buffers.stage(dense.gradient, self.record, self.method)
 
     def update(self, optimizer: str) -> Stage:
         return self._buffers.stage(update, self.record, optimizer)
@@ -126,7 +145,7 @@ class DenseLayer:
 class BFloat16Layer(DenseLayer):
     """A layer whose three products round their factors to bfloat16."""
 
-    is_paired, scratch_vectors = True, paired.SCRATCH_VECTORS
+    method, scratch_vectors = "paired", paired.SCRATCH_VECTORS
 
 
 class SparseInputLayer(DenseLayer):

@@ -106,7 +106,8 @@ def look_ahead(network: Network, batch_size: int) -> int:
     row_bytes, rows = network.sizes[0] * network.dtype.itemsize, round_up(8, batch_size)
     if rows * row_bytes <= SECOND_LEVEL_BYTES // 2:
         return rows
-    return min(FIRST_LEVEL_BYTES // 2 // row_bytes + 1, 32)
+    # Long rows are gathered eight at a time.
+    return min(FIRST_LEVEL_BYTES // 2 // row_bytes + 8, 32)
 
 
 def forward_layout(network: Network, sparse: bool, n_threads: int | None) -> Layout:
@@ -132,6 +133,12 @@ def training_layout(plan: Plan) -> Layout:
             or n_shards * parameters * network.dtype.itemsize > SHARD_BYTES
         )
     )
+    if (
+        parameters * network.dtype.itemsize > FIRST_LEVEL_BYTES
+        and batch < 96 * n_shards
+    ):
+        # A gradient that outgrows the first-level cache needs more rows to pay for it.
+        n_shards = max(n_shards // 2, min(n_shards, 2))
     block_rows = min(_block_rows(network), batch)
     if is_pooled:
         pool_rows = _rows_that_fit(network, POOL_ROWS)

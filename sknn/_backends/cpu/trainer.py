@@ -29,7 +29,7 @@ class Trainer:
         self._head = HEAD_OF_LOSS[plan.loss](run.buffers, run.records[-1])
         self._make_tallies()
         self._plan_batches()
-        self._programs: dict[tuple, tuple[int, int]] = {}
+        self._programs: dict[tuple, tuple[int, ...]] = {}
         self._forward: ForwardPass | None = None
         self._team = Team()
         self._data: Dataset | None = None
@@ -61,35 +61,37 @@ class Trainer:
             slots = self._parameters.slots
             self._before_forward = [stage(shards.fetch_parameters, slots)]
             job.per_pair = program([stage(shards.merge_pair, slots)])
-        self._after_forward = self._head.loss(plan.loss)
-        sums = [stage(loss.sum_losses, self._head.record)]
-        if run.layout.is_pooled:
-            self._after_forward += run.backward(False, plan.dropout)
-            for layer in reversed(run.layers):
-                sums += layer.backward(None, takes_gradient=True)
-            job.per_round = program(sums)
-        else:
-            self._after_forward += sums + run.backward(True, plan.dropout)
+        self._loss_stages = self._head.loss(plan.loss)
         job.after_batch = program([each.update(plan.optimizer) for each in run.layers])
         self._before_batch, closing = run.layers[0].deferred_update(plan.optimizer)
         job.after_window = program(closing)
 
-    def _plan_blocks(self, inputs: Inputs) -> tuple[int, int]:
-        run = self._pass
+    def _plan_blocks(self, inputs: Inputs, method: str) -> tuple[int, ...]:
+        """Return the programs for before a batch, for each block and for each round."""
+        run, dropout = self._pass, self._plan.dropout
+        run.layers[0].method = method
         before_batch, fetch = run.source.stages(inputs)
-        before_batch += self._before_batch
-        forward = run.forward(len(run.layers), True, self._plan.dropout)
-        stages = self._before_forward + fetch + forward + self._after_forward
-        return run.buffers.program(before_batch), run.buffers.program(stages)
+        forward = run.forward(len(run.layers), True, dropout)
+        per_block = self._before_forward + fetch + forward + self._loss_stages
+        sums = [run.buffers.stage(loss.sum_losses, self._head.record)]
+        if run.layout.is_pooled:
+            per_block, per_round = per_block + run.backward(False, dropout), sums
+            for layer in reversed(run.layers):
+                per_round += layer.backward(None, takes_gradient=True)
+        else:
+            per_block, per_round = per_block + sums + run.backward(True, dropout), []
+        programs = before_batch + self._before_batch, per_block, per_round
+        return tuple(map(run.buffers.program, programs))
 
     def bind(self, data: Dataset) -> None:
         run, job, self._data = self._pass, self._pass.job, data
         inputs, targets, weights, loss_setting = data
         run.source.read_from(inputs)
-        key = inputs.X.dtype, inputs.offset is None
+        method = run.layers[0].method_for(inputs)
+        key = inputs.X.dtype, inputs.offset is None, method
         if (programs := self._programs.get(key)) is None:
-            programs = self._programs[key] = self._plan_blocks(inputs)
-        job.before_batch, job.per_block = programs
+            programs = self._programs[key] = self._plan_blocks(inputs, method)
+        job.before_batch, job.per_block, job.per_round = programs
         if self._plan.sparse:
             window = int(run.layout.window / run.source.relative_cost) or 1
             job.window = window if inputs.offset is None else 1

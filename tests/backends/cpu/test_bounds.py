@@ -16,7 +16,7 @@ from backend_problems import (
 )
 
 from sknn._backends import cpu
-from sknn._backends.cpu import buffers, parameters
+from sknn._backends.cpu import buffers, layers, parameters
 from sknn._backends.cpu.kernels.product import (
     GROUP_VECTORS,
     PACKING_ROWS,
@@ -75,11 +75,11 @@ def check(problem):
     else:
         X = before_forbidden_page(X)
     problem.inputs, problem.y = Inputs(X), before_forbidden_page(problem.y)
-    layers = problem.network.split(problem.state[0])
+    matrices = problem.network.split(problem.state[0])
     predictor = cpu.Predictor(problem.network, 1)
     predictor.bind(
-        [before_forbidden_page(layer[1:]) for layer in layers],
-        [before_forbidden_page(layer[0]) for layer in layers],
+        [before_forbidden_page(layer[1:]) for layer in matrices],
+        [before_forbidden_page(layer[0]) for layer in matrices],
     )
     predicted = predictor.predict(problem.inputs, "identity")
     assert_close(predicted, problem.expected_outputs(), problem.dtype)
@@ -115,6 +115,32 @@ def test_weights_that_are_streamed_or_copied_in_groups(rows, dtype):
     for width in (whole - 1, whole, whole + 1):
         sizes = PANEL_DEPTH + 3, width, 2
         check(Problem(sizes, rows, rows, activation="relu", dtype=dtype))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_skipping_zeros_changes_no_bit(seed, dtype, monkeypatch):
+    rng = np.random.default_rng(seed)
+    lanes, n_rows = lanes_of(np.dtype(dtype)), int(rng.integers(64, 700))
+    sizes = (
+        int(rng.choice([32, 63, 64, 65, 300])),
+        int(rng.integers(6 * lanes, 20 * lanes)),
+        2,
+    )
+    activation = ["relu", "tanh"][seed % 2]
+    problem = Problem(
+        sizes, n_rows, int(rng.integers(1, n_rows)), activation, dtype=dtype
+    )
+    problem.X *= rng.random(problem.X.shape) < rng.uniform(0, 0.5)
+    problem.X[0], problem.X[1] = 0, 0.1
+    problem.inputs, states = Inputs(problem.X.astype(dtype)), {}
+    for share in (layers.SKIPPING_SHARE, 0):
+        monkeypatch.setattr(layers, "SKIPPING_SHARE", share)
+        trainer = cpu.Trainer(problem.plan._replace(n_threads=1))
+        trainer.bind(problem.data)
+        trainer.load(problem.state)
+        check_training(trainer, problem)
+        states[trainer._pass.layers[0].method] = trainer.state()
+    np.testing.assert_array_equal(states["skipping"], states["plain"])
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ if {neon}:
 from sknn._backends.cpu.kernels import activation, dense, handoff, loss, update
 
 for kernel, *variant in [
-    (dense.backward, "float32", "relu", False),
+    (dense.backward, "float32", "relu", "plain"),
     (activation.activate, "float64", "softplus", True),
     (update.update, "float32", "adam"),
     (loss.softmax, "float32"),
@@ -78,7 +78,9 @@ def test_kernels_give_right_results(build):
         TESTS / "cpu" / "test_bounds.py",
         TESTS.parent / "formulas" / "test_formulas.py",
     )
-    chosen = "remainder or deep or streamed or softmax or error_bound or ends"
+    chosen = (
+        "remainder or deep or skipping or streamed or softmax or error_bound or ends"
+    )
     assert " passed" in python(
         build, "-m", "pytest", "-q", *plugins, "-k", chosen, *files
     )

@@ -7,6 +7,7 @@ import numpy as np
 from sknn._backends.cpu.kernels.common import own_parameter_rows
 from sknn._backends.cpu.kernels.paired import A_ROWS, make_paired_product
 from sknn._backends.cpu.kernels.product import make_product
+from sknn._backends.cpu.kernels.skipping import make_skipping_product
 from sknn._backends.cpu.records import Block, Job, Layer
 from sknn._compiler.jit import Kernel, inline
 from sknn._compiler.simd.integers import smaller
@@ -18,8 +19,11 @@ STORED = "stored"
 """Stands for an activation whose slopes the forward pass has stored."""
 # The inputs that one product of the gradient reads stay in the second-level cache.
 GRADIENT_ROWS = 192
-# Each level of its sums reads another line of them, which crowds the first level.
-GRADIENT_DEPTH = 128
+PRODUCTS: dict[str, Callable[..., Callable]] = {
+    "plain": make_product,
+    "paired": make_paired_product,
+    "skipping": make_skipping_product,
+}
 
 
 @inline
@@ -47,12 +51,11 @@ def times_slope(activation: str) -> Callable[[Operand, Operand], Operand]:
 
 
 @Kernel
-def forward(activation: str, is_paired: bool) -> Callable:
+def forward(activation: str, method: str) -> Callable:
     """Write `outputs = activation(inputs @ weights + bias)`."""
     formula = ACTIVATIONS[activation].formula
     is_linear = activation == "identity"
-    make = make_paired_product if is_paired else make_product
-    product = make(None if is_linear else lambda u, _: formula(u)[0])
+    product = PRODUCTS[method](None if is_linear else lambda u, _: formula(u)[0])
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         outputs = layer.outputs + block.row * layer.stride
@@ -76,10 +79,9 @@ def forward(activation: str, is_paired: bool) -> Callable:
 
 
 @Kernel
-def backward(activation: str, is_paired: bool) -> Callable:
+def backward(activation: str, method: str) -> Callable:
     """Write `input_deltas = (deltas @ weights.T) * slope`."""
-    make = make_paired_product if is_paired else make_product
-    product = make(times_slope(activation), transposed=True)
+    product = PRODUCTS[method](times_slope(activation), transposed=True)
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         first = block.row * layer.input_stride
@@ -103,12 +105,10 @@ def backward(activation: str, is_paired: bool) -> Callable:
 
 
 @Kernel
-def gradient(is_paired: bool) -> Callable:
+def gradient(method: str) -> Callable:
     """Add `[1, inputs].T @ deltas` to the shard's gradient."""
-    if is_paired:
-        product, height = make_paired_product(None, by_columns=True), A_ROWS
-    else:
-        product, height = make_product(None, panel_depth=GRADIENT_DEPTH), GRADIENT_ROWS
+    product = PRODUCTS[method](None, by_columns=True)
+    height = A_ROWS if method == "paired" else GRADIENT_ROWS
 
     def stage(layer: Layer, job: Job, block: Block) -> None:
         first, stop = own_parameter_rows(layer, block)

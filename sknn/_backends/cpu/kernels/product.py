@@ -11,6 +11,10 @@ from sknn._compiler.simd.vectors import lanes, line_length, load, load_first, st
 
 # A panel of b stays in the first-level cache while the rows of a stream past it.
 PANEL_DEPTH = 256 if VECTOR_BYTES < 64 else 128
+# If a is read by columns, each level takes another line of it, which crowds that cache.
+COLUMNS_DEPTH = 128
+SPARE = int(TILE_VECTORS > 2)
+"""Vectors that a panel can give up to its neighbour, and not be left with one."""
 START_BYTES = TILE_VECTORS * VECTOR_BYTES
 # Copying a panel together pays when it is scattered over many pages and much reused.
 PACKING_ROWS, PACKING_VECTORS = 24, 32768 // VECTOR_BYTES
@@ -64,7 +68,7 @@ def _transpose_panel(
 
 
 def make_product(
-    finish: Callable | None, transposed: bool = False, panel_depth: int = PANEL_DEPTH
+    finish: Callable | None, transposed: bool = False, by_columns: bool = False
 ) -> Callable:
     """Return `product`, which writes `c = finish(start + a @ b, saved)`.
 
@@ -74,6 +78,7 @@ def make_product(
     `packed` is room for `SCRATCH_VECTORS`.
     """
     tiles = make_tiles(finish)
+    panel_depth = COLUMNS_DEPTH if by_columns else PANEL_DEPTH
     pack = _transpose_panel if transposed else _copy_panel
 
     @inline
@@ -106,7 +111,11 @@ def make_product(
             adds = (front > 0) | (address_of(start) == address_of(c))
             j = 0
             while j < n:
-                vectors = smaller(TILE_VECTORS, ceil_divide(n - j, step))
+                # Even widths too: a last panel of one vector would wait on latencies.
+                left = ceil_divide(n - j, step)
+                vectors = smaller(
+                    TILE_VECTORS - (left == TILE_VECTORS + 1) * SPARE, left
+                )
                 initial, initial_row = (c + j, c_row) if adds else (start + j, 0)
                 offset = j * b_row + front if transposed else front * b_row + j
                 panel, panel_row, n_across = b + offset, b_row, 1
@@ -126,6 +135,7 @@ def make_product(
                     n_across = divide(n - j, ROW_TILE_VECTORS * step)
                 elif vectors == TILE_VECTORS:
                     n_across = divide(n - j, TILE_VECTORS * step)
+                    n_across -= SPARE * (left == n_across * TILE_VECTORS + 1)
                 i = 0
                 while i < m:
                     is_tall = (i == 0) & (n_tall > 0)
