@@ -32,6 +32,7 @@ class Regression(NamedTuple):
     loss: dict[str, Any]
     """The MLP regressor's parameters that choose its loss."""
     has_log_link: bool
+    predicts_mean: bool
     time_columns: list[int]
 
     def train(
@@ -48,7 +49,11 @@ class Regression(NamedTuple):
             targets.network_table(table), task, folds, settings, workers
         )
         rows = np.concatenate([fold.held_out for fold in folds])
-        predicted = targets.predictions(np.concatenate(outputs), table.take(rows))
+        raw, held_out = np.concatenate(outputs), data.take(rows)
+        # The mean of only some rows would be noisier than what it corrects.
+        if self.predicts_mean and len(np.unique(rows)) == np.count_nonzero(weights):
+            targets = targets.unbiased(raw, held_out)
+        predicted = targets.predictions(raw, held_out.table)
         return Predictor(ensemble, targets), HeldOut(rows, predicted)
 
 

@@ -93,7 +93,14 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
                 f"such as {y[wild[0]]} in row {wild[0]}. Their rows are left out.",
                 stacklevel=3,
             )
-        return base.Response(y, values, is_used, Regression(loss, has_log_link, times))
+        return base.Response(
+            y,
+            values,
+            is_used,
+            Regression(
+                loss, has_log_link, not LOSSES[loss["loss"]].judged_by_loss, times
+            ),
+        )
 
     def _assess(
         self, fitted: Fitted, data: Rows, plan: Plan, left_out: np.ndarray

@@ -18,6 +18,8 @@ WILD_GAP = 10.0
 WILD_RATIO = 3.0
 # An extreme that this share of the rows holds, and this many, is a limit of the target.
 LIMIT_SHARE, LIMIT_ROWS = 0.02, 5
+# A mean that is off by more than this factor rests on one or two extreme rows.
+MOST_STRETCH = 1.5
 
 
 class Targets(NamedTuple):
@@ -38,12 +40,31 @@ class Targets(NamedTuple):
 
     def predictions(self, outputs: np.ndarray, table: Table) -> np.ndarray:
         """Turn an ensemble's outputs into targets in the user's units."""
-        levels = outputs * self.unit + self.offset
-        levels = np.minimum(np.maximum(levels, self.low), self.high)
+        levels = self._clipped(outputs)
         if not self.trend:
             return levels
         factor, added = self.trend.terms(table)
         return np.maximum(levels * factor + added, self.floor)
+
+    def unbiased(self, outputs: np.ndarray, held_out: Rows) -> "Targets":
+        """Stretch the levels above their lowest, so that held-out means are right.
+
+        Early stopping suits the bulk of a heavy tail, and leaves its mean too low.
+        """
+        table, y, weights = held_out
+        wanted, found = (
+            np.average((levels - self.low) / self.unit, axis=0, weights=weights)
+            for levels in (_levels(y, table, self.trend), self._clipped(outputs))
+        )
+        stretch = np.divide(wanted, found, out=np.ones_like(found), where=found > 0)
+        stretch = stretch.clip(1 / MOST_STRETCH, MOST_STRETCH)
+        offset = self.offset + (self.offset - self.low) * (stretch - 1)
+        return self._replace(offset=offset, unit=self.unit * stretch)
+
+    def _clipped(self, outputs: np.ndarray) -> np.ndarray:
+        return np.minimum(
+            np.maximum(outputs * self.unit + self.offset, self.low), self.high
+        )
 
     def central(self, outputs: np.ndarray) -> np.ndarray:
         """Keep one output for each target: of several quantiles, the middle one."""
