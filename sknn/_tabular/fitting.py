@@ -12,7 +12,7 @@ from sknn._tabular.outputs.classes import Classes, fit_factors
 from sknn._tabular.outputs.intervals import Intervals
 from sknn._tabular.outputs.targets import Targets, learn_targets
 from sknn._tabular.reading import Table
-from sknn._tabular.rows import HeldOut, Rows, normalize_weights, sample
+from sknn._tabular.rows import Forecast, HeldOut, Rows, normalize_weights, sample
 from sknn._tabular.splits import Backtest, Plan
 from sknn._tabular.threads import make_workers
 
@@ -82,7 +82,7 @@ class Fitted(NamedTuple):
     predictor: Predictor
     held_out: HeldOut
     """By the predictor's own folds."""
-    forecasts: HeldOut | None
+    forecasts: list[Forecast]
     """By the backtests, if the plan has any."""
 
     def out_of_fold(
@@ -92,7 +92,7 @@ class Fitted(NamedTuple):
 
         No network learned the rows that were `left_out`, so all of them predict those.
         """
-        measured = self.forecasts or self.held_out
+        measured = HeldOut.join([one.near for one in self.forecasts] or [self.held_out])
         predicted = measured.by_row(len(table.numbers))
         if len(left_out) and not self.forecasts:
             others = table.take(left_out)
@@ -104,19 +104,19 @@ def fit_plan(
     problem: Problem, data: Rows, plan: Plan, settings: Settings, workers: Workers
 ) -> Fitted:
     predictor, held_out = problem.train(data, plan.folds, settings, workers)
-    if not plan.backtests:
-        return Fitted(predictor, held_out, None)
     quiet, alone = settings._replace(verbose=False), make_workers(1, workers.stop)
 
-    def forecast(backtest: Backtest) -> np.ndarray:
+    def forecast(backtest: Backtest) -> Forecast:
         past = data.take(backtest.past)
         past = past._replace(weights=normalize_weights(past.weights))
         earlier, _ = problem.train(past, [backtest.fold], quiet, alone)
-        return in_blocks(earlier.predict, data.table.take(backtest.future), 1)
+        near, far = (
+            HeldOut(rows, in_blocks(earlier.predict, data.table.take(rows), 1))
+            for rows in (backtest.future, backtest.later)
+        )
+        return Forecast(near, far, bool(getattr(earlier.outputs, "trend", None)))
 
-    rows = np.concatenate([backtest.future for backtest in plan.backtests])
-    predicted = np.concatenate(workers.map(forecast, plan.backtests))
-    return Fitted(predictor, held_out, HeldOut(rows, predicted))
+    return Fitted(predictor, held_out, workers.map(forecast, plan.backtests))
 
 
 def fit_intervals(fitted: Fitted, data: Rows, plan: Plan) -> Intervals:

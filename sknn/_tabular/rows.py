@@ -26,12 +26,26 @@ class HeldOut(NamedTuple):
     """Row numbers. A row is listed once for each fold that held it out."""
     predicted: np.ndarray
 
+    @staticmethod
+    def join(parts: list["HeldOut"]) -> "HeldOut":
+        return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
+
     def by_row(self, n_rows: int) -> np.ndarray:
         """Return each row's mean prediction, or NaN if it was never held out."""
         counts = np.bincount(self.rows, minlength=n_rows)[:, np.newaxis]
         means = np.zeros((n_rows, self.predicted.shape[1]))
         np.add.at(means, self.rows, self.predicted / counts[self.rows])
         return np.where(counts > 0, means, np.nan)
+
+
+class Forecast(NamedTuple):
+    """What a backtest predicted."""
+
+    near: HeldOut
+    """For the rows that its split held out."""
+    far: HeldOut
+    """For a sample of those and of all later rows."""
+    has_trend: bool
 
 
 def normalize_weights(weights: np.ndarray) -> np.ndarray:

@@ -8,11 +8,13 @@ from sklearn.model_selection import check_cv
 
 from sknn._tabular.copies import find_copies
 from sknn._tabular.ensemble.interface import Fold
-from sknn._tabular.rows import Rows
+from sknn._tabular.rows import Rows, sample
 
 USUAL_FOLDS = 6
 # Every fold keeps its row numbers and its networks, and far fewer are as accurate.
 MOST_FOLDS = 1000
+# Enough to measure the mean size of a backtest's errors within a few percent.
+LATER_ROWS = 2000
 SEEDS = 2**31 - 1
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -23,6 +25,8 @@ class Backtest(NamedTuple):
 
     past: np.ndarray
     future: np.ndarray
+    later: np.ndarray
+    """A sample of its own future and of those of the backtests after it."""
     fold: Fold
     """Of positions in `past`."""
 
@@ -81,10 +85,15 @@ def plan_folds(
     def deal(rows: np.ndarray, n_folds: int) -> list[Split]:
         return _usable(_deal(units[rows], keys[rows], n_folds, generator))
 
-    def backtest(past: np.ndarray, future: np.ndarray) -> Backtest:
+    def backtest(number: int) -> Backtest:
+        past, future = forward[number]
+        later = np.setdiff1d(np.concatenate([b for _, b in forward[number:]]), past)
         everything = np.arange(len(past))
         split, *_ = deal(past, USUAL_FOLDS) or [(everything, everything)]
-        return Backtest(past, future, Fold(*split, generator.randint(SEEDS)))
+        fold = Fold(*split, generator.randint(SEEDS))
+        return Backtest(
+            past, future, sample(np.union1d(future, later), LATER_ROWS), fold
+        )
 
     n_folds, given = (USUAL_FOLDS, cv) if isinstance(cv, list) else (cv, [])
     given = _usable([(a[counts[a]], b[counts[b]]) for a, b in given])
@@ -100,7 +109,7 @@ def plan_folds(
             "No fold has both rows to train on and rows to hold out. That takes more "
             f"than 1 sample, and more than 1 group, with weight; X has {len(rows)}."
         )
-    return Plan(folds, [backtest(*split) for split in forward], units)
+    return Plan(folds, list(map(backtest, range(len(forward)))), units)
 
 
 def _usable(splits: list[Split]) -> list[Split]:

@@ -58,6 +58,13 @@ def test_shops_of_all_sizes_can_grow_in_proportion(rng):
     assert_allclose([trend.slope[0], trend.rate[0]], [0, 0.5], atol=0.02)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_seasons_that_grow_with_the_trend_do_not_hide_it(seed):
+    days, noise = np.arange(1095), np.random.default_rng(seed).normal(size=1095)
+    y = (30 + 4 * np.sin(days / 365 * 2 * np.pi) + 2 * noise) * (1 + days / 1000)
+    assert_allclose(trend_of(y, days).rate, 1.094 / 1.547, rtol=0.05)
+
+
 SHAPES = {
     "noise": lambda share: 0 * share,
     "early step": lambda share: 5.0 * (share > 0.3),

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sknn._tabular.outputs.intervals import COVERAGES, Intervals, Scores, Spread
-from sknn._tabular.outputs.noise import NoiseFitter, sizes_at
+from sknn._tabular.outputs.intervals import Intervals, Scores, Spread
+from sknn._tabular.outputs.noise import Curve, NoiseFitter, sizes_at
 from sknn._tabular.outputs.novelty import column_effects, learn_novelty
 from sknn._tabular.outputs.targets import Targets, is_limit
 from sknn._tabular.reading import Table
-from sknn._tabular.rows import HeldOut, Rows, effective_rows, sample
+from sknn._tabular.rows import Forecast, HeldOut, Rows, effective_rows, sample
 
 # More rows would not change the noise curves.
 FITTED_ROWS = 20_000
@@ -19,6 +19,8 @@ OPTIMISM = 3.0
 # On a target value as common as this, such as 0, the error is just the prediction's
 # distance from it. Its score is then the same for a fold and for the ensemble.
 COMMON_SHARE = 0.2
+# Forecasts that err this many times as much as shuffled folds show that the data drift.
+DRIFTING = 1.25
 TINY = np.finfo(float).tiny
 
 
@@ -35,65 +37,119 @@ class Probe(NamedTuple):
     """What each fold counts for."""
 
 
+class _Sample(NamedTuple):
+    """Held-out rows, with their predictions and errors in scaled units."""
+
+    rows: np.ndarray
+    data: Rows
+    predicted: np.ndarray
+    errors: np.ndarray
+
+    def sizes(self, curves: list[list[Curve]]) -> np.ndarray:
+        tables = [self.data.table] * len(curves)
+        return np.column_stack(list(map(sizes_at, curves, self.predicted.T, tables)))
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return np.average(values, axis=0, weights=self.data.weights)
+
+
 def learn_intervals(
     data: Rows,
     units: np.ndarray,
     targets: Targets,
     held_out: HeldOut,
-    forecasts: HeldOut | None,
+    forecasts: list[Forecast],
     probe: Probe,
 ) -> Intervals:
     """The noise's pattern comes from `held_out`, and its size from any `forecasts`."""
-    table, weights, predicted, errors = _scaled(data, targets, held_out)
-    chosen = sample(np.arange(len(weights)), FITTED_ROWS)
-    fitter = NoiseFitter(
-        table.take(chosen), weights[chosen], units[held_out.rows][chosen]
-    )
-    curves = list(map(fitter.fit, predicted[chosen].T, errors[chosen].T))
-    effects = column_effects(fitter.columns, predicted[chosen], weights[chosen])
-    usual = np.sqrt(np.average(errors**2, axis=0, weights=weights))
 
-    rows = (forecasts or held_out).rows
-    n_rows = effective_rows(data.weights[np.unique(rows)])
-    y = data.y[rows]
+    def scale(*parts: HeldOut) -> _Sample:
+        rows, predicted = HeldOut.join(list(parts))
+        taken = data.take(rows)
+        predicted = targets.scaled(targets.central(predicted), taken.table)
+        errors = targets.scaled(taken.y, taken.table) - predicted
+        return _Sample(rows, taken, predicted, errors)
+
+    chosen = sample(np.arange(len(held_out.rows)), FITTED_ROWS)
+    some = scale(HeldOut(held_out.rows[chosen], held_out.predicted[chosen]))
+    fitter = NoiseFitter(some.data.table, some.data.weights, units[some.rows])
+    curves = list(map(fitter.fit, some.predicted.T, some.errors.T))
     if forecasts:
-        table, weights, predicted, errors = _scaled(data, targets, forecasts)
+        # A backtest that differs from the model about the trend is no guide to it.
+        alike = [one for one in forecasts if one.has_trend == bool(targets.trend)]
+        near = scale(*(one.near for one in alike or forecasts))
+        far = [scale(one.far) for one in alike or forecasts]
+        spreads = _forecast_spreads(curves, some, near, far, len(forecasts))
     else:
-        sizes = np.average(abs(errors), axis=0, weights=weights)
-        factors = narrowing(scatter(probe), sizes, probe.shares, n_rows)
-        is_common = np.column_stack([_is_common(column, weights) for column in y.T])
-        errors = errors * np.where(is_common, 1, factors)
-    limits = [targets.scaled(end, table) for end in (targets.floor, targets.ceiling)]
-    room = np.array([predicted - limits[0], limits[1] - predicted])
-    is_piled = is_limit(y, targets.floor) | is_limit(y, targets.ceiling)
-
-    spreads = []
-    for index, own_curves in enumerate(curves):
-        sizes = sizes_at(own_curves, predicted[:, index], table)
-        ratios, counts = errors[:, index] / sizes, weights
-        if forecasts:
-            # That past forecasts ran high says little of the next, so both signs count.
-            ratios, counts = np.append(ratios, -ratios), np.tile(weights, 2)
-        scores, share_below = Scores(ratios, counts, n_rows), 0.5
-        if is_piled[index] and not forecasts:
-            share_below = scores.best_share_below(sizes, room[..., index])
-        margins = scores.margins(COVERAGES, share_below)
-        spreads.append(Spread(own_curves, COVERAGES, *margins, scores.std))
+        spreads = _spreads(curves, scale(held_out), targets, probe)
 
     mean = np.tensordot(probe.shares, probe.by_fold, 1)
     noise = Intervals(spreads, None).errors(probe.table, mean, probe.by_fold).std()
-    ratios = probe.by_fold.std(axis=0) / np.where(noise > 0, noise, np.inf)
-    seen = data.table.take(np.flatnonzero(data.weights))
-    return Intervals(spreads, learn_novelty(seen, effects, usual, ratios))
+    novelty = learn_novelty(
+        data.table.take(np.flatnonzero(data.weights)),
+        column_effects(fitter.columns, some.predicted, some.data.weights),
+        np.sqrt(some.mean(some.errors**2)),
+        probe.by_fold.std(axis=0) / np.where(noise > 0, noise, np.inf),
+    )
+    return Intervals(spreads, novelty)
 
 
-def _scaled(
-    data: Rows, targets: Targets, held_out: HeldOut
-) -> tuple[Table, np.ndarray, np.ndarray, np.ndarray]:
-    """Return the held-out rows' table and weights, and their predictions and errors."""
-    table, y, weights = data.take(held_out.rows)
-    predicted = targets.scaled(targets.central(held_out.predicted), table)
-    return table, weights, predicted, targets.scaled(y, table) - predicted
+def _spreads(
+    curves: list[list[Curve]], found: _Sample, targets: Targets, probe: Probe
+) -> list[Spread]:
+    (table, y, weights), sizes = found.data, found.sizes(curves)
+    n_rows = _distinct_rows(found)
+    usual = found.mean(abs(found.errors))
+    factors = narrowing(scatter(probe), usual, probe.shares, n_rows)
+    floor, ceiling = (
+        targets.scaled(end, table) for end in (targets.floor, targets.ceiling)
+    )
+    room = np.array([found.predicted - floor, ceiling - found.predicted])
+    is_piled = is_limit(y, targets.floor) | is_limit(y, targets.ceiling)
+    spreads = []
+    for index, own_sizes in enumerate(sizes.T):
+        factor = np.where(_is_common(y[:, index], weights), 1, factors[index])
+        scores = Scores(factor * found.errors[:, index] / own_sizes, weights, n_rows)
+        share_below = 0.5
+        if is_piled[index]:
+            share_below = scores.best_share_below(own_sizes, room[..., index])
+        spreads.append(scores.spread(curves[index], share_below))
+    return spreads
+
+
+def _forecast_spreads(
+    curves: list[list[Curve]],
+    shuffled: _Sample,
+    near: _Sample,
+    far: list[_Sample],
+    n_backtests: int,
+) -> list[Spread]:
+    """Where the data drift, allow for the worst that a backtest did on all later rows.
+
+    Rows close in time err together, so a backtest is more like one draw than like many.
+    And a model is used for longer than a fold lasts.
+    """
+    usual, soon, *later = (
+        found.mean(abs(found.errors) / found.sizes(curves))
+        for found in (shuffled, near, *far)
+    )
+    # The largest of n evenly spread draws lies at n / (n + 1) of their range.
+    worst = np.max([soon, *later], axis=0) * (1 + 1 / n_backtests) / soon.clip(TINY)
+    ratios = (
+        near.errors / near.sizes(curves) * np.where(soon > DRIFTING * usual, worst, 1)
+    )
+    weights, n_rows = np.tile(near.data.weights, 2), _distinct_rows(near)
+    # That past forecasts ran high says little of the next, so both signs count.
+    return [
+        Scores(np.append(own, -own), weights, n_rows).spread(own_curves, 0.5)
+        for own, own_curves in zip(ratios.T, curves, strict=True)
+    ]
+
+
+def _distinct_rows(found: _Sample) -> float:
+    return effective_rows(
+        found.data.weights[np.unique(found.rows, return_index=True)[1]]
+    )
 
 
 def _is_common(y: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -82,7 +82,7 @@ class Scores:
         # A new row is one more draw, so it counts in the total.
         self._shares = weights[order] / (weights.sum() * (1 + 1 / n_rows))
         mean = np.average(scores, weights=weights)
-        self.std = float(np.sqrt(np.average((scores - mean) ** 2, weights=weights)))
+        self._std = float(np.sqrt(np.average((scores - mean) ** 2, weights=weights)))
 
     def margins(
         self, coverages: np.ndarray | float, share_below: float
@@ -94,6 +94,11 @@ class Scores:
         )
         above = np.interp(1 - misses * (1 - share_below), shares.cumsum(), scores)
         return np.maximum(below, 0), np.maximum(above, 0)
+
+    def spread(self, curves: list[Curve], share_below: float) -> Spread:
+        return Spread(
+            curves, COVERAGES, *self.margins(COVERAGES, share_below), self._std
+        )
 
     def best_share_below(self, sizes: np.ndarray, room: np.ndarray) -> float:
         """Share out the misses for the narrowest intervals, given the `room` each way.

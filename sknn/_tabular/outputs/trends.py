@@ -14,11 +14,11 @@ from sknn._tabular.reading import Table
 from sknn._tabular.rows import Rows, sample
 
 FITTED_ROWS = 5000
-# A trend is steady if, found before each of these shares of the time, it would have
-# improved the forecasts of the rest. With two years of data, both span a whole year.
-ORIGINS = 2 / 3, 5 / 6
-# The first improvement must pass this many standard errors.
-SIGNIFICANCE = 2.0
+# A trend is steady if the forecasts that it gives from two points in time come true.
+# Each test has that point, as a share of the time; the share of the forecast change
+# that must be seen; and by how many standard errors. With two years of data, both learn
+# from a whole year. The second has a short future, and only asks that it does not turn.
+ORIGINS = (2 / 3, 0.5, 2.0), (5 / 6, 0.25, 0.0)
 # The earlier slopes must be this share of the last, or a late step would pass.
 EARLY_SHARE = 0.5
 # With fewer distinct times than this, a step looks like a trend.
@@ -29,8 +29,8 @@ CLOCK_SHARE = 0.9
 # The shrinkage of a bin's effect, in rows for each column: the more columns there are,
 # the less each can matter.
 PRIOR_ROWS = 0.2
-# Growth in proportion needs to forecast this much better than the simpler, added kind.
-PROPORTIONAL_GAIN = 1.05
+# Growth in proportion must cut the error of the simpler, added kind to this share.
+PROPORTIONAL_ERROR = 0.9
 # Dividing by a level near 0 would blow up the noise.
 SMALLEST_FACTOR = 0.1
 # A trend is followed for this many times the length of the data, so that a placeholder
@@ -61,7 +61,11 @@ class Trend(NamedTuple):
         times = table.numbers[:, self.column : self.column + 1]
         age = (times - self.start) / (self.end - self.start) - 0.5
         age = np.where(np.isnan(age), 0.0, np.clip(age, -HORIZON - 0.5, HORIZON + 0.5))
-        return np.maximum(1 + self.rate * age, SMALLEST_FACTOR), self.slope * age
+        return _factor(self.rate, age), self.slope * age
+
+
+def _factor(rate: np.ndarray | float, age: np.ndarray) -> np.ndarray:
+    return np.maximum(1 + rate * age, SMALLEST_FACTOR)
 
 
 def find_trend(data: Rows, columns: list[int], has_log_link: bool) -> Trend | None:
@@ -83,12 +87,20 @@ def find_trend(data: Rows, columns: list[int], has_log_link: bool) -> Trend | No
     return best
 
 
+class _Evidence(NamedTuple):
+    error: float
+    """Of the trend's forecasts, or infinite if it is not steady."""
+    gain: float
+    size: float
+    """The slope or the rate."""
+
+
 class _Line:
     """Fits a line in time beside the other columns' effects, to tell them apart."""
 
     def __init__(self, times: np.ndarray, table: Table, weights: np.ndarray) -> None:
         """`times` run from 0 to 1."""
-        self._times, self._weights = times, weights
+        self._ages, self._weights = times - 0.5, weights
         columns = [bins.cut(values) for values in table.numbers.T] + [
             bins.cut_levels(codes, bins.number_levels(codes)) for codes in table.codes.T
         ]
@@ -96,7 +108,7 @@ class _Line:
         columns = [column for column in columns if not self._is_clock(column)]
         # The intercept and the slope are large, so that the penalty spares them.
         self._size = np.sqrt(len(columns) + 1) * 10
-        line = self._size * np.column_stack([np.ones(len(times)), times - 0.5])
+        line = self._size * np.column_stack([np.ones(len(times)), self._ages])
         indicators = [
             sparse.eye_array(len(column.knots) + 1, format="csr")[column.of_rows]
             for column in columns
@@ -105,47 +117,59 @@ class _Line:
         self._damping = np.sqrt(PRIOR_ROWS * len(columns))
 
     def _is_clock(self, column: bins.Bins) -> bool:
-        explained = column.means(self._times, np.ones(len(self._times)))[column.of_rows]
-        return bool(explained.var() > CLOCK_SHARE * self._times.var())
+        explained = column.means(self._ages, np.ones(len(self._ages)))[column.of_rows]
+        return bool(explained.var() > CLOCK_SHARE * self._ages.var())
 
     def _fit(self, y: np.ndarray, is_used: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the slope that some rows give, and the fitted values of all."""
         roots = np.sqrt(self._weights * is_used)
         design = sparse.diags_array(roots) @ self._design
-        coefficients = lsqr(design, roots * y, self._damping)[0]
-        return self._size * coefficients[1], self._design @ coefficients
+        mean = np.average(y, weights=roots**2)
+        coefficients = lsqr(design, roots * (y - mean), self._damping)[0]
+        return self._size * coefficients[1], mean + self._design @ coefficients
 
-    def _gain(self, errors: np.ndarray, drift: np.ndarray, bar: float) -> float:
-        """Return the squared error that a drift saves, or 0 if that may be luck."""
-        savings = self._weights * (errors**2 - (errors - drift) ** 2)
-        luck = bar * np.sqrt(np.sum(savings**2))
-        return float(savings.sum()) if savings.sum() > luck else 0.0
+    def _growth(self, y: np.ndarray, is_used: np.ndarray) -> float:
+        """Return the slope as a share of the level at mid-time, if that is above 0."""
+        slope, _ = self._fit(y, is_used)
+        level = np.average(y - slope * self._ages, weights=self._weights * is_used)
+        return slope / level if level > 0 else 0.0
+
+    def _backtest(self, y: np.ndarray, is_proportional: bool) -> _Evidence:
+        """Forecast from each origin, with the trend going on and with it stopped."""
+        ages, weights = self._ages, self._weights
+        is_steady, sizes, error, gain = True, [], 0.0, 0.0
+        for origin, least_share, bar in ORIGINS:
+            is_past, stopped = ages <= origin - 0.5, np.minimum(ages, origin - 0.5)
+            rate = self._growth(y, is_past) if is_proportional else 0.0
+            slope, levels = self._fit(y / _factor(rate, ages), is_past)
+            staying = (levels - slope * (ages - stopped)) * _factor(rate, stopped)
+            drift, change = levels * _factor(rate, ages) - staying, y - staying
+            surplus = weights * drift * (change - least_share * drift)
+            is_steady &= surplus.sum() > bar * np.sqrt(np.sum(surplus**2))
+            sizes.append(rate if is_proportional else slope)
+            error += (weights * ~is_past) @ (change - drift) ** 2
+            gain += weights @ (change**2 - (change - drift) ** 2)
+        if not is_steady:
+            return _Evidence(np.inf, 0, 0)
+        everything = np.ones(len(y), bool)
+        size = (
+            self._growth(y, everything)
+            if is_proportional
+            else self._fit(y, everything)[0]
+        )
+        if min(early * size for early in sizes) <= EARLY_SHARE * size**2:
+            return _Evidence(np.inf, 0, 0)
+        return _Evidence(error, gain, size)
 
     def test(self, y: np.ndarray, has_log_link: bool) -> tuple[float, float, float]:
         """Return what a target gains from its trend, and the trend's slope and rate."""
         if not (unit := np.ptp(y)):
             return 0, 0, 0
-        is_positive, y = y.min() >= 0, y / unit
-        mean = np.average(y, weights=self._weights)
-        slopes, added, proportional = [], [], []
-        for origin, bar in zip(ORIGINS, (SIGNIFICANCE, 0), strict=True):
-            slope, fitted = self._fit(y - mean, self._times <= origin)
-            slopes.append(slope)
-            drift = slope * np.maximum(self._times - origin, 0)
-            level = mean + fitted - drift
-            added.append(self._gain(y - level, drift, bar))
-            if is_positive and drift.any():
-                sizes = level / (level[drift != 0].mean() or 1)
-                proportional.append(self._gain(y - level, drift * sizes, bar))
-        by_adding, in_proportion = (
-            sum(gains) * all(gains) for gains in (added, proportional)
-        )
-        if not (gain := max(by_adding, in_proportion)):
-            return 0, 0, 0
-        slope, _ = self._fit(y - mean, np.ones(len(y), bool))
-        if min(early * slope for early in slopes) <= EARLY_SHARE * slope**2:
-            return 0, 0, 0
-        level = mean - slope * np.average(self._times - 0.5, weights=self._weights)
-        if has_log_link or in_proportion > PROPORTIONAL_GAIN * by_adding:
-            return (gain, 0, slope / level) if level > 0 else (0, 0, 0)
-        return gain, slope * unit, 0
+        added = proportional = _Evidence(np.inf, 0, 0)
+        if not has_log_link:
+            added = self._backtest(y / unit, is_proportional=False)
+        if y.min() >= 0:
+            proportional = self._backtest(y / unit, is_proportional=True)
+        if proportional.error < PROPORTIONAL_ERROR * added.error:
+            return proportional.gain, 0, proportional.size
+        return added.gain, added.size * unit, 0
