@@ -7,6 +7,7 @@ activations are traced from the formulas that training uses.
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from sknn._estimators.classifier import MLPClassifierXW
 from sknn._estimators.regressor import MLPRegressorXW
-from sknn._estimators.scaling import Weights
-from sknn._estimators.serving import Centred, checked_weights
 from sknn._formulas.activations import ACTIVATIONS, LINKS
+from sknn._model.predicting import dense_network
 
 __all__: list[str] = []
 
@@ -159,11 +159,11 @@ def _last_layer(operator: Any) -> _Node:
     """Return the network's outputs before their link."""
     model = operator.raw_operator
     dtype = np.dtype(np.float64 if _is_wide(operator) else np.float32)
-    weights, network = checked_weights(model)
-    coefs = [coef.astype(np.float64) for coef in weights.coefs]
-    exact = Weights(coefs, [weights.intercept(i) for i in range(len(coefs))])
+    fitted = model._network(model.__dict__)
+    exact = fitted.checked_weights().in_float64()
+    network = dense_network(exact.sizes, fitted.runtime.activation, dtype)
 
-    offset, _ = model._state.suited_to(network.sizes).scaling.far_offsets()
+    offset, _ = fitted.scaling.suited_to(network.sizes).far_offsets
     if offset is None:
         values = _joined(operator, dtype)
     else:
@@ -172,11 +172,10 @@ def _last_layer(operator: Any) -> _Node:
         values = _joined(operator, np.float32 if is_float32 else np.float64)
         offset = _narrowed(offset, values.dtype)
         values = (values - offset).astype(dtype)
-    intercepts = Centred(exact, offset, None).intercepts()
-    for index, (coef, intercept) in enumerate(zip(coefs, intercepts, strict=True)):
-        if index:
-            values, _ = ACTIVATIONS[model.activation].formula(values)
-        values = values @ _narrowed(coef, dtype) + _narrowed(intercept, dtype)
+    intercepts = exact.centred_intercepts(offset, None)
+    for layer, coef, bias in zip(network.layers, exact.coefs, intercepts, strict=True):
+        values = values @ _narrowed(coef, dtype) + _narrowed(bias, dtype)
+        values, _ = ACTIVATIONS[layer.activation].formula(values)
     return values
 
 
@@ -188,7 +187,21 @@ def _linked(model: Any, outputs: _Node) -> _Node:
 
 
 def _regression(scope: Any, operator: Any) -> list[_Node]:
-    return [_linked(operator.raw_operator, _last_layer(operator))]
+    model = operator.raw_operator
+    outputs, fitted = (
+        _linked(model, _last_layer(operator)),
+        model._network(model.__dict__),
+    )
+    if len(fitted.quantiles) > 1:
+        # TopK has two outputs, so sort by a network of pairwise minima and maxima.
+        places = np.arange(len(fitted.quantiles)).reshape(-1, 1)
+        columns = [outputs.then("Gather", place, axis=1) for place in places]
+        for low, high in combinations(range(len(columns)), 2):
+            pair: Any = columns[low], columns[high]
+            columns[low], columns[high] = np.minimum(*pair), np.maximum(*pair)
+        first, *others = (columns[rank] for rank in fitted.quantile_ranks())
+        outputs = first.then("Concat", *others, axis=1)
+    return [outputs]
 
 
 def _classes(scope: Any, model: Any) -> np.ndarray:
@@ -224,7 +237,7 @@ def _checked_rows(operator: Any) -> int | None:
     model, name = operator.raw_operator, type(operator.raw_operator).__name__
     check_is_fitted(model)
     shapes = [list(source.type.shape) for source in operator.inputs]
-    width = len(model.coefs_[0])
+    width = model._network(model.__dict__).form()[0][0]
     if [shape[1:] for shape in shapes] not in ([[width]], [[None]], [[1]] * width):
         raise ValueError(
             f"{name} takes one tensor of shape (rows, {width}), or one of shape "

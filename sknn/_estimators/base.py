@@ -1,66 +1,28 @@
 """What the regressor and the classifier share."""
 
 import warnings
-from functools import cache
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
 from operator import attrgetter, is_
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import validate_parameter_constraints
+from sklearn.utils.validation import check_is_fitted
 
-from sknn._estimators import conversion
-from sknn._estimators.call import FITTED
+from sknn._data import arrays
+from sknn._data.rows import Rows
+from sknn._estimators import attributes, conversion, storage
 from sknn._estimators.callbacks import CallbackSupport, train_with_callbacks
-from sknn._estimators.fitting import Fit
-from sknn._estimators.inputs import (
-    check_features,
-    check_weights,
-    in_row_order,
-    stored_like,
-)
-from sknn._estimators.parameters import CONSTRAINTS, plain
-from sknn._estimators.problem import Problem, Rows
-from sknn._estimators.serving import Server
-from sknn._estimators.state import State, from_plain, to_plain
-from sknn._estimators.streaming import PartialFit, Spare
-from sknn._training.run import Options
-
-_read_options = attrgetter(*Options._fields)
-
-
-@cache
-def _reader_of(*names: str) -> attrgetter:
-    return attrgetter(*names)
-
-
-class Workshop:
-    """What makes a model's next call quick. It is never pickled or copied."""
-
-    def __init__(self) -> None:
-        self.servers: list[Server] = []
-        """Idle ones. Each thread that predicts takes its own."""
-        self.spare: Spare | None = None
-        self.checked: tuple[tuple, Options] | None = None
-        """The last parameters that proved valid, and the options among them."""
-
-
-class _AllOrNothing:
-    """Undoes every change if its block fails before it has trained the model."""
-
-    def __init__(self, model: "BaseMLP") -> None:
-        self._model, self._before = model, model.__dict__.copy()
-        model._workshop = model._workshop or Workshop()
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, failure: type | None, *_: Any) -> None:
-        state = self._model.__dict__.get("_state")
-        if failure and (state is None or state is self._before.get("_state")):
-            # In one step, as another thread may be predicting.
-            self._model.__dict__ = self._before
+from sknn._estimators.parameters import CONSTRAINTS, to_config
+from sknn._model.fitted import FittedNetwork
+from sknn._sklearn_internals import CALLBACKS, validate_parameter_constraints
+from sknn._training.config import Config
+from sknn._training.learner import Learner
+from sknn._training.problem import Problem
+from sknn._training.run import Observer
 
 
 def has_minibatches(model: Any) -> bool:
@@ -70,11 +32,23 @@ def has_minibatches(model: Any) -> bool:
 
 
 class BaseMLP(CallbackSupport, BaseEstimator):
+    """Checks parameters and data, and hands them to a learner that holds the model."""
+
     _parameter_constraints: ClassVar[dict[str, list]] = CONSTRAINTS
+    _read_parameters: ClassVar[attrgetter]
     _sklearn_class: ClassVar[str]
-    _state = State()
-    _workshop: Workshop | None = None
+    _checked: tuple[tuple, Config] | None = None
+    """The last parameters that proved valid, and their frozen form."""
+    _learner: Learner
     warm_start: bool
+
+    coefs_ = attributes.WeightList("coefs")
+    intercepts_ = attributes.WeightList("intercepts")
+    out_activation_ = attributes.Link()
+
+    def __init_subclass__(cls, **more: Any) -> None:
+        super().__init_subclass__(**more)
+        cls._read_parameters = attrgetter(*cls._parameter_constraints)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments under their own names."""
@@ -82,20 +56,19 @@ class BaseMLP(CallbackSupport, BaseEstimator):
             if name != "self":
                 setattr(self, name, value)
 
-    def _check_parameters(self) -> Options:
-        constraints = self._parameter_constraints
-        workshop = self._workshop or Workshop()
-        values, checked = _reader_of(*constraints)(self), workshop.checked
+    def _config(self) -> Config:
+        """Check the parameters, unless they are the objects that were checked last."""
+        values, checked = self._read_parameters(self), self._checked
         if checked and all(map(is_, values, checked[0])):
             return checked[1]
+        constraints = self._parameter_constraints
         parameters = dict(zip(constraints, values, strict=True))
         validate_parameter_constraints(constraints, parameters, type(self).__name__)
-        options = Options._make(map(plain, _read_options(self)))
-        workshop.checked = values, options
-        return options
+        self._checked = values, to_config(parameters)
+        return self._checked[1]
 
     def _problem(
-        self, X: Any, y: Any, weights: np.ndarray | None, **more: Any
+        self, config: Config, X: Any, y: Any, weights: np.ndarray | None, **more: Any
     ) -> Problem:
         """Check and encode the targets that go with checked X and weights."""
         raise NotImplementedError
@@ -144,65 +117,154 @@ class BaseMLP(CallbackSupport, BaseEstimator):
         self : object
             The fitted model.
         """
-        with _AllOrNothing(self):
-            options = self._check_parameters()
-            if not (self.warm_start and hasattr(self, "coefs_")):
-                self._forget()
-            rows, weights = self._features_and_weights(X, sample_weight)
-            problem = self._problem(rows, y, weights)
-            if any(part is not None for part in (X_val, y_val, sample_weight_val)):
-                if X_val is None or y_val is None:
-                    raise ValueError("X_val and y_val must be passed together.")
-                X_val = check_features(self, X_val, reset=False, name="X_val")
-                X_val = stored_like(X_val, rows)
-                weights = check_weights(
-                    sample_weight_val, X_val.shape[0], "sample_weight_val"
-                )
-                if weights is not None and not weights.any():
-                    raise ValueError("The values of sample_weight_val are all zero.")
-                held_out = self._held_out(X_val, y_val, weights, problem)
-                problem = problem._replace(held_out=held_out)
-            call = Fit(self, options, self._weighted(problem))
-            train_with_callbacks(self, call, X, y, sample_weight)
-        if call.run.shortfall:
-            warnings.warn(call.run.shortfall, ConvergenceWarning, stacklevel=2)
+        draft = self._draft(is_blank=not (self.warm_start and self._has_weights()))
+        # A list among the parameters may have been edited in place.
+        draft._checked = None
+        config = draft._config()
+        rows, weights = draft._features_and_weights(X, sample_weight)
+        problem = draft._problem(config, rows, y, weights)
+        if any(part is not None for part in (X_val, y_val, sample_weight_val)):
+            held_out = draft._validation_rows(X_val, y_val, sample_weight_val, problem)
+            problem = problem._replace(held_out=held_out)
+        given = {"sample_weight": sample_weight, "X_val": X_val, "y_val": y_val}
+        self._learn(draft, "fit", config, draft._weighted(problem), X, y, given)
+        if shortfall := draft._learner.history.shortfall:
+            warnings.warn(shortfall, ConvergenceWarning, stacklevel=2)
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Self:
-        with _AllOrNothing(self):
-            options = self._check_parameters()
-            if options.early_stopping:
-                raise ValueError("partial_fit does not support early_stopping=True")
-            rows, weights = self._features_and_weights(X, sample_weight)
-            problem = self._weighted(self._problem(rows, y, weights, **more))
-            workshop = self._workshop
-            assert workshop is not None
-            # A call that fails leaves no trainer, as that one's state is spoilt.
-            spare, workshop.spare = workshop.spare, None
-            call = PartialFit(self, options, problem, spare)
-            train_with_callbacks(self, call, X, y, sample_weight)
-            workshop.spare = call.spare()
+        # Once a model has been trained, checking its data sets no attribute.
+        is_trained = "n_iter_" in self.__dict__
+        draft = self if is_trained else self._draft(is_blank=not self._has_weights())
+        config = draft._config()
+        if config.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True")
+        rows, weights = draft._features_and_weights(X, sample_weight)
+        problem = draft._weighted(draft._problem(config, rows, y, weights, **more))
+        given = {"sample_weight": sample_weight}
+        self._learn(draft, "partial_fit", config, problem, X, y, given)
         return self
 
-    def _forget(self) -> None:
-        # By name, so that a subclass keeps what it has fitted itself.
-        for name in FITTED:
-            self.__dict__.pop(name, None)
+    def _draft(self, is_blank: bool) -> Self:
+        """Return a twin for checks to set attributes on, which a failed call drops."""
+        draft = object.__new__(type(self))
+        draft.__dict__ = self.__dict__.copy()
+        if is_blank:
+            draft.__dict__ = attributes.unfitted(draft.__dict__) | {
+                "_learner": Learner()
+            }
+        return draft
 
     def _features_and_weights(
         self, X: Any, weights: Any
     ) -> tuple[Any, np.ndarray | None]:
-        X = in_row_order(check_features(self, X, reset="coefs_" not in self.__dict__))
-        return X, check_weights(weights, X.shape[0], "sample_weight")
+        X = arrays.check_features(self, X, reset=self._learner.fitted is None)
+        if weights is not None:
+            weights = arrays.check_weights(weights, X.shape[0], "sample_weight")
+        return arrays.in_row_order(X), weights
 
-    def _outputs(self, X: Any, link: str | None = None) -> np.ndarray:
-        idle = (self._workshop or Workshop()).servers
+    def _validation_rows(self, X: Any, y: Any, weights: Any, problem: Problem) -> Rows:
+        if X is None or y is None:
+            raise ValueError("X_val and y_val must be passed together.")
+        X = arrays.check_features(self, X, reset=False, name="X_val")
+        X = arrays.stored_like(X, problem.rows.X)
+        weights = arrays.check_weights(weights, X.shape[0], "sample_weight_val")
+        if weights is not None and not weights.any():
+            raise ValueError("The values of sample_weight_val are all zero.")
+        return self._held_out(X, y, weights, problem)
+
+    def _learn(
+        self,
+        draft: Self,
+        method: str,
+        config: Config,
+        problem: Problem,
+        X: Any,
+        y: Any,
+        given: dict[str, Any],
+    ) -> None:
+        """Call a method of the draft's learner, and tell callbacks of each epoch."""
+        if CALLBACKS not in self.__dict__:
+            return self._train(draft, method, config, problem)
+        before = draft._learner.fitted
+
+        def checkpoint() -> dict[str, Any]:
+            fields = attributes.fitted(draft.__dict__)
+            fields |= {name: copy(fields.get(name)) for name in attributes.CURVES}
+            if draft._learner.fitted is not before:
+                return fields | {
+                    "_learner": Learner.from_plain(draft._learner.to_plain())
+                }
+            return fields | attributes.after_training(
+                draft._learner.checkpoint(), config, fields
+            )
+
+        train = partial(self._train, draft, method, config, problem)
+        n_iterations = config.max_iter if method == "fit" else 1
+        train_with_callbacks(self, method, train, n_iterations, X, y, given, checkpoint)
+
+    def _train(
+        self,
+        draft: Self,
+        method: str,
+        config: Config,
+        problem: Problem,
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        learner, fields = draft._learner, draft.__dict__
+        before = learner.fitted
         try:
-            server = idle.pop()
-        except IndexError:
-            server = Server()
-        outputs = server.outputs(self, X, link)
-        idle.append(server)
+            getattr(learner, method)(config, problem, observers)
+        finally:
+            # Ctrl-C leaves a new network too.
+            if learner.fitted is not before:
+                fields.update(attributes.after_training(learner, config, fields))
+                if draft is not self:
+                    # In one step, as another thread may be predicting.
+                    kept = attributes.unfitted(self.__dict__)
+                    self.__dict__ = kept | attributes.fitted(fields)
+
+    def _has_weights(self) -> bool:
+        return "_learner" in self.__dict__
+
+    def _network(self, fields: dict[str, Any]) -> FittedNetwork:
+        """Return the network among `fields`, set to run as the parameters now say.
+
+        `fields` is `__dict__`, read once a call, as another thread's fit replaces it.
+        """
+        if "_learner" not in fields:
+            check_is_fitted(self)
+        fitted = fields["_learner"].fitted
+        if fitted.runtime != (
+            fields["activation"],
+            fields["device"],
+            fields["n_threads"],
+        ):
+            fitted.runtime = self._config().runtime
+        return fitted
+
+    def _apply(
+        self, fields: dict[str, Any], method: Callable, X: Any, *arguments: Any
+    ) -> Any:
+        """Check X, and call a method of `FittedNetwork` on it."""
+        fitted, data = self._network(fields), arrays.ready_array(fields, X)
+        if data is None:
+            data = arrays.check_features(self, X, reset=False)
+        try:
+            return method(fitted, data, *arguments)
+        except ValueError:
+            # Kernels notice values that are not finite, but cannot name their column.
+            arrays.check_finite(data, "X", X)
+            raise
+
+    def _outputs(
+        self, fields: dict[str, Any], X: Any, link: str | None = None
+    ) -> np.ndarray:
+        outputs = self._apply(fields, FittedNetwork.outputs, X, link)
+        if (width := outputs.shape[1]) != fields.get("n_outputs_", width):
+            raise ValueError(
+                f"coefs_[-1] has {width} columns, for {fields['n_outputs_']} outputs."
+            )
         return outputs
 
     @classmethod
@@ -219,9 +281,7 @@ class BaseMLP(CallbackSupport, BaseEstimator):
         model : object
             It has `standardize=False`, so that it also trains as the original does.
         """
-        model = conversion.from_sklearn(cls, fitted)
-        model._workshop = Workshop()
-        return model
+        return conversion.from_sklearn(cls, fitted)
 
     def to_sklearn(self) -> Any:
         """Return a copy as one of scikit-learn's MLPs, with equal predictions.
@@ -237,12 +297,12 @@ class BaseMLP(CallbackSupport, BaseEstimator):
         Raises
         ------
         ValueError
-            If scikit-learn lacks the model's activation.
+            If scikit-learn's MLPs cannot make the same predictions.
         """
         return conversion.to_sklearn(self)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coefs_")
+        return self._has_weights()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -250,11 +310,7 @@ class BaseMLP(CallbackSupport, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        fields = self.__dict__.copy()
-        fields.pop("_workshop", None)
-        fields["_state"] = to_plain(self._state)
-        return fields
+        return storage.to_stored(self.__dict__)
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        state = from_plain(fields["_state"])
-        self.__dict__.update(fields, _state=state, _workshop=Workshop())
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self.__dict__.update(storage.from_stored(stored))

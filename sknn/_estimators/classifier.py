@@ -6,14 +6,18 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
-from sknn._estimators import docstrings, labels
+from sknn._data import labels
+from sknn._data.arrays import as_labels, check_targets
+from sknn._data.rows import Rows
+from sknn._estimators import docstrings
 from sknn._estimators.base import BaseMLP, has_minibatches
-from sknn._estimators.inputs import as_labels, check_targets
 from sknn._estimators.parameters import CONSTRAINTS
-from sknn._estimators.problem import Problem, Rows
+from sknn._model.heads import classification_head
+from sknn._sklearn_internals import StrOptions
+from sknn._training.config import Config
+from sknn._training.problem import Problem
 
 
 class MLPClassifierXW(ClassifierMixin, BaseMLP):
@@ -45,12 +49,11 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
     loss = "log_loss"
     class_weight: Any
     n_outputs_: int
-    out_activation_: str
 
     def __init__(
         self,
         hidden_layer_sizes: Any = (100,),
-        activation: str = "relu",
+        activation: Any = "relu",
         *,
         solver: str = "adam",
         alpha: float = 1e-4,
@@ -88,20 +91,17 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         return self.out_activation_ == "logistic" and self.n_outputs_ > 1
 
     def _problem(
-        self, X: Any, y: Any, weights: np.ndarray | None, **more: Any
+        self, config: Config, X: Any, y: Any, weights: np.ndarray | None, **more: Any
     ) -> Problem:
-        is_sparse, y = sparse.issparse(y), check_targets(self, y, X.shape[0], None, "y")
-        if not hasattr(self, "classes_"):
-            self._has_sparse_labels = is_sparse
+        if "classes_" not in self.__dict__:
+            self._has_sparse_labels = sparse.issparse(y)
+        y = check_targets(self, y, X.shape[0], None, "y")
         if "classes" in more:
             self._declare_classes(more["classes"], y)
         else:
             self._find_classes(y)
-        encoded = labels.encode(y, self.classes_, "y")
-        rows, n_classes = Rows(X, encoded, weights), len(self.classes_)
-        if y.ndim == 1 and n_classes > 2:
-            return Problem(rows, "log_loss", n_classes)
-        return Problem(rows, "binary_log_loss", encoded.shape[1])
+        rows = Rows(X, labels.encode(y, self.classes_, "y"), weights)
+        return Problem(rows, classification_head(len(self.classes_), y.ndim == 2))
 
     def _find_classes(self, y: np.ndarray) -> None:
         found = labels.classes_of(y)
@@ -129,9 +129,12 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         known = getattr(self, "classes_", None)
         if known is not None and np.array_equal(classes, known):
             return
-        declared = y if y.ndim == 2 else as_labels(np.asarray(classes))
-        self.classes_ = labels.classes_of(declared)
-        if known is not None and not np.array_equal(known, self.classes_):
+        if y.ndim == 1:
+            y = np.asarray(as_labels(classes, "classes"))
+        declared = labels.classes_of(y)
+        if known is None:
+            self.classes_ = declared
+        elif not np.array_equal(known, declared):
             raise ValueError(
                 f"`classes={classes!r}` is not the same as on last call to "
                 f"partial_fit, was: {known!r}"
@@ -147,7 +150,9 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
     def _weighted(self, problem: Problem) -> Problem:
         if self.class_weight is None:
             return problem
-        return labels.weigh_classes(problem, self.class_weight, self.classes_)
+        rows, head, held_out = problem
+        weigh = labels.class_weigher(rows, self.class_weight, self.classes_)
+        return Problem(weigh(rows), head, held_out and weigh(held_out))
 
     @available_if(has_minibatches)
     def partial_fit(
@@ -186,15 +191,14 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         y : ndarray of shape (n_samples,) or (n_samples, n_classes)
             Labels. A multilabel matrix is sparse if the one in `fit` was.
         """
-        logits = self._outputs(X, "identity")
-        if self.out_activation_ == "softmax":
-            return self.classes_.take(logits.argmax(axis=1))
-        if self._is_multilabel:
-            indicators = (logits > 0).astype(int)
-            return (
-                sparse.csr_matrix(indicators) if self._has_sparse_labels else indicators
-            )
-        return self.classes_.take(logits.ravel() > 0, mode="clip")
+        fields = self.__dict__
+        logits = self._outputs(fields, X, "identity")
+        if fields["_learner"].fitted.link == "softmax":
+            return fields["classes_"].take(logits.argmax(axis=1))
+        if logits.shape[1] == 1:
+            return fields["classes_"].take(logits.ravel() > 0, mode="clip")
+        indicators = (logits > 0).astype(int)
+        return sparse.csr_matrix(indicators) if self._has_sparse_labels else indicators
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each class.
@@ -209,7 +213,7 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        shares = self._outputs(X)
+        shares = self._outputs(self.__dict__, X)
         return (
             np.concatenate([1 - shares, shares], 1) if shares.shape[1] == 1 else shares
         )
@@ -227,13 +231,15 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         log_probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        logits = self._outputs(X, "identity")
-        if self.out_activation_ == "softmax":
+        fields = self.__dict__
+        logits = self._outputs(fields, X, "identity")
+        if fields["_learner"].fitted.link == "softmax":
             return log_softmax(logits, axis=1)
         if logits.shape[1] == 1:
             return log_expit(np.hstack([-logits, logits]))
         # Labels whose probabilities round to the same number must tie here too.
-        return np.log(self._outputs(X), out=log_expit(logits), where=logits > 0)
+        shares = self._outputs(fields, X)
+        return np.log(shares, out=log_expit(logits), where=logits > 0)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

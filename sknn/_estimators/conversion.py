@@ -9,17 +9,14 @@ from sklearn.base import is_classifier
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.validation import check_is_fitted
 
-from sknn._estimators.serving import checked_weights
+from sknn._sklearn_internals import complete_mlp, had_sparse_labels
 
 _SHARED_ATTRIBUTES = (
-    "coefs_",
-    "intercepts_",
     "classes_",
     "n_features_in_",
     "feature_names_in_",
     "n_layers_",
     "n_outputs_",
-    "out_activation_",
     "n_iter_",
     "t_",
     "loss_",
@@ -32,7 +29,7 @@ _ACTIVATIONS = {name: name for name in ("identity", "logistic", "tanh", "relu")}
 _ACTIVATIONS["sigmoid"] = "logistic"
 # Our values of scikit-learn's parameters that only training reads.
 _OWN_VALUES = {
-    "loss": ("absolute_error", "huber", "quantile"),
+    "loss": ("absolute_error", "huber", "quantile", "gamma", "tweedie"),
     "learning_rate": ("cosine",),
     "batch_size": ("full",),
 }
@@ -59,44 +56,52 @@ def from_sklearn(cls: Any, fitted: Any) -> Any:
     model.best_validation_score_, model.loss_curve_ = None, []
     model.best_loss_ = np.inf
     _copy_attributes(fitted, model)
+    model.coefs_, model.intercepts_ = deepcopy((fitted.coefs_, fitted.intercepts_))
+    model.out_activation_ = fitted.out_activation_
     if is_classifier(model):
-        model._has_sparse_labels = fitted._label_binarizer.sparse_input_
+        model._has_sparse_labels = had_sparse_labels(fitted)
     return model
 
 
+def _single_activation(names: Any) -> str:
+    distinct = {names} if isinstance(names, str) else set(names) or {"relu"}
+    distinct = {_ACTIVATIONS.get(name, name) for name in distinct}
+    if len(distinct) > 1:
+        raise _needs_onnx("one activation for all hidden layers")
+    if (name := distinct.pop()) not in _ACTIVATIONS:
+        raise _needs_onnx(f"no {name!r} activation, only {sorted(_ACTIVATIONS)}")
+    return name
+
+
+def _needs_onnx(lack: str) -> ValueError:
+    return ValueError(f"scikit-learn has {lack}. Export this model with sknn.onnx.")
+
+
 def to_sklearn(model: Any) -> Any:
-    check_is_fitted(model)
+    fitted = model._network(model.__dict__)
     result = getattr(neural_network, model._sklearn_class)()
-    names, link = result.get_params(), model.out_activation_
-    for activation in {model.activation, link} - {"exp", "softmax"}:
-        if activation not in _ACTIVATIONS:
-            raise ValueError(
-                f"scikit-learn has no {activation!r} activation. Train with one of "
-                f"{sorted(_ACTIVATIONS)}, or export this model with sknn.onnx."
-            )
+    names, link = result.get_params(), fitted.link
+    if len(fitted.quantiles) > 1:
+        raise _needs_onnx("no way to keep quantiles from crossing")
     if link == "exp" and "loss" not in names:
-        raise ValueError("A Poisson model needs scikit-learn 1.7 or later.")
+        raise ValueError("A model with a log link needs scikit-learn 1.7 or later.")
     for name in names:
         if getattr(model, name) not in _OWN_VALUES.get(name, ()):
             setattr(result, name, deepcopy(getattr(model, name)))
-    result.activation = _ACTIVATIONS[model.activation]
+    if link == "exp":
+        result.loss = "poisson"
+    result.activation = _single_activation(model.activation)
+    is_their_link = link in ("exp", "softmax")
+    result.out_activation_ = link if is_their_link else _single_activation(link)
     _copy_attributes(model, result)
-    weights, network = checked_weights(model)
-    result.out_activation_ = _ACTIVATIONS.get(link, link)
-    result.n_layers_ = len(network.sizes)
+    weights = fitted.checked_weights()
     # float32 intercepts cannot hold a large offset.
-    dtype = np.float64 if weights.precise else network.dtype
-    result.coefs_ = [coef.astype(dtype) for coef in weights.coefs]
-    result.intercepts_ = [
-        weights.intercept(i).astype(dtype) for i in range(len(weights.coefs))
-    ]
-
-    # What its `predict`, `partial_fit` and warm start read.
-    result._no_improvement_count = 0
-    result._best_coefs = deepcopy(result.coefs_)
-    result._best_intercepts = deepcopy(result.intercepts_)
+    weights = weights.in_float64() if weights.precise else deepcopy(weights)
+    result.coefs_, result.intercepts_, _ = weights
+    result.n_layers_, binarizer = len(weights.sizes), None
     if is_classifier(model):
         labels = np.eye(model.n_outputs_) if model._is_multilabel else model.classes_
-        result._label_binarizer = LabelBinarizer().fit(labels)
-        result._label_binarizer.sparse_input_ = model._has_sparse_labels
+        binarizer = LabelBinarizer().fit(labels)
+        binarizer.sparse_input_ = model._has_sparse_labels
+    complete_mlp(result, binarizer)
     return result

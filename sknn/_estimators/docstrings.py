@@ -3,9 +3,10 @@
 PARAMETERS = """\
 hidden_layer_sizes : array-like of int, default=(100,)
         The units in each hidden layer. An empty tuple gives a linear model.
-    activation : str, default="relu"
+    activation : str or tuple of str, default="relu"
         "identity", "logistic" (or "sigmoid"), "tanh", "relu", "softplus",
-        "leaky_relu" (slope 0.01 below zero), "silu" or "gelu".
+        "leaky_relu" (slope 0.01 below zero), "silu" or "gelu". A tuple gives one for
+        each hidden layer.
     solver : {"adam", "sgd", "lbfgs"}, default="adam"
         L-BFGS takes all rows at once and suits small data. Of the options that steer
         training, it reads only `alpha`, `max_iter`, `max_fun` and `tol`.

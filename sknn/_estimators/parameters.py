@@ -1,17 +1,17 @@
-"""The values that the estimators' parameters may take, and what they imply."""
+"""The values that the estimators' parameters may take, and their frozen form."""
 
 import math
-import warnings
+from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import psutil
-from sklearn.utils._param_validation import Interval, Options, StrOptions
 
 from sknn._backends import DEVICES
-from sknn._backends.interface import Network
 from sknn._formulas.activations import ACTIVATIONS
+from sknn._model.heads import REGRESSION_HEADS
+from sknn._sklearn_internals import Interval, Options, StrOptions
+from sknn._training.config import Config
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 _POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -20,7 +20,7 @@ _FRACTION = Interval(Real, 0, 1, closed="left")
 
 CONSTRAINTS: dict[str, list] = {
     "hidden_layer_sizes": ["array-like", _COUNT],
-    "activation": [StrOptions(set(ACTIVATIONS))],
+    "activation": [StrOptions(set(ACTIVATIONS)), tuple, list],
     "solver": [StrOptions({"adam", "sgd", "lbfgs"})],
     "batch_size": [StrOptions({"auto", "full"}), _COUNT],
     "learning_rate": [StrOptions({"constant", "invscaling", "adaptive", "cosine"})],
@@ -50,19 +50,22 @@ CONSTRAINTS: dict[str, list] = {
     },
 }
 
-OBJECTIVE = (
-    "loss",
-    "quantile",
-    "huber_delta",
-    "alpha",
-    "weight_decay",
-    "dropout",
-    "activation",
-    "batch_size",
-    "standardize",
-)
-"""The parameters that decide how low the training loss can go."""
-AUTO_BATCH = 200
+LOSS_CONSTRAINTS: dict[str, list] = {
+    "loss": [StrOptions(set(REGRESSION_HEADS))],
+    "huber_delta": [_POSITIVE],
+    "quantile": [Interval(Real, 0, 1, closed="neither"), "array-like"],
+    "tweedie_power": [Interval(Real, 1, 2, closed="neither")],
+}
+_CONFIGURED = {field.name for field in fields(Config)}
+
+
+def to_config(parameters: dict[str, Any]) -> Config:
+    """Freeze parameters that meet their constraints, and check inside the sequences."""
+    values = {name: plain(parameters[name]) for name in _CONFIGURED & set(parameters)}
+    for name, freeze in _SEQUENCES.items():
+        if name in values:
+            values[name] = freeze(values[name])
+    return Config(**values)
 
 
 def plain(value: Any) -> Any:
@@ -70,38 +73,34 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def hidden_sizes(sizes: Any) -> tuple[int, ...]:
+def _hidden_sizes(sizes: Any) -> tuple[int, ...]:
     sizes = list(sizes) if np.iterable(sizes) else [sizes]
     if not all(isinstance(size, Integral) and int(size) > 0 for size in sizes):
         raise ValueError(f"hidden_layer_sizes must be > 0 and whole, got {sizes}.")
     return tuple(map(int, sizes))
 
 
-def rows_per_batch(batch_size: Any, n_rows: int, capacity: int = 0) -> int:
-    """Clip a batch to the rows, or to a larger `capacity`, which changes no result."""
-    capacity = max(capacity, n_rows)
-    if isinstance(batch_size, str):
-        return capacity if batch_size == "full" else min(AUTO_BATCH, capacity)
-    if batch_size > n_rows:
-        warnings.warn(
-            f"Got `batch_size` of {batch_size} with only {n_rows} rows to train on, "
-            "so it is clipped to that.",
-            stacklevel=2,
+def _activations(names: Any) -> str | tuple[str, ...]:
+    if isinstance(names, str):
+        return names
+    if not all(isinstance(name, str) and name in ACTIVATIONS for name in names):
+        raise ValueError(
+            f"Each activation must be one of {sorted(ACTIVATIONS)}, got {names}."
         )
-    return min(int(batch_size), capacity)
+    return tuple(map(str, names))
 
 
-def refuse_if_too_large(network: Network, solver: str) -> None:
-    """Raise before the system has to kill the process."""
-    # Parameters, moments and gradient, in the backend and on the way in and out. L-BFGS
-    # keeps 25 more in float64. Each unit has up to three buffers of at least 64 rows.
-    numbers = 10 * network.n_parameters + 192 * sum(network.sizes[1:])
-    needed = numbers * network.dtype.itemsize + 200 * network.n_parameters * (
-        solver == "lbfgs"
-    )
-    if needed > 2**28 and needed > (available := psutil.virtual_memory().available):
-        raise MemoryError(
-            f"A network of sizes {network.sizes} has {network.n_parameters:,} "
-            f"parameters and needs about {needed / 2**30:,.1f} GiB to train, but "
-            f"{available / 2**30:,.1f} GiB are free. Use smaller hidden_layer_sizes."
-        )
+def _quantiles(levels: Any) -> Any:
+    if isinstance(levels, Real):
+        return levels
+    levels = list(levels) if np.iterable(levels) else []
+    if not (levels and all(isinstance(q, Real) and 0 < float(q) < 1 for q in levels)):
+        raise ValueError(f"quantile must hold numbers between 0 and 1, got {levels}.")
+    return tuple(map(float, levels))
+
+
+_SEQUENCES = {
+    "hidden_layer_sizes": _hidden_sizes,
+    "activation": _activations,
+    "quantile": _quantiles,
+}

@@ -1,20 +1,20 @@
 """The regressor."""
 
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.metrics import d2_pinball_score
 from sklearn.utils.metaestimators import available_if
 
 from sknn._backends.interface import FLOATS
+from sknn._data.arrays import check_targets
+from sknn._data.rows import Rows
 from sknn._estimators import docstrings
 from sknn._estimators.base import BaseMLP, has_minibatches
-from sknn._estimators.inputs import check_targets
-from sknn._estimators.parameters import CONSTRAINTS
-from sknn._estimators.problem import Problem, Rows
-from sknn._formulas.losses import REGRESSION_LOSSES
+from sknn._estimators.parameters import CONSTRAINTS, LOSS_CONSTRAINTS
+from sknn._model.heads import regression_head
+from sknn._training.problem import Problem
 
 
 class MLPRegressorXW(RegressorMixin, BaseMLP):
@@ -25,12 +25,17 @@ class MLPRegressorXW(RegressorMixin, BaseMLP):
     Parameters
     ----------
     loss : str, default="squared_error"
-        Or "poisson" (for counts), "absolute_error", "huber" or "quantile".
+        Or "absolute_error", "huber" or "quantile". Or, with a log link, "poisson" (for
+        counts), "gamma" (positive amounts) or "tweedie" (amounts that are often 0).
     {docstrings.PARAMETERS}
     huber_delta : float, default=1.0
         Where Huber's loss turns linear, in units of the target's robust spread.
-    quantile : float, default=0.5
-        The quantile that ``loss="quantile"`` predicts.
+    quantile : float or sequence of float, default=0.5
+        The quantile that ``loss="quantile"`` predicts. With a sequence, one network
+        predicts each of them for a single target, and they never cross.
+    tweedie_power : float, default=1.5
+        For ``loss="tweedie"``, the power of the mean that the variance grows with. It
+        lies between Poisson's 1 and gamma's 2.
 
     Attributes
     ----------
@@ -38,19 +43,13 @@ class MLPRegressorXW(RegressorMixin, BaseMLP):
     """
 
     _sklearn_class = "MLPRegressor"
-    _parameter_constraints: ClassVar[dict[str, list]] = {
-        **CONSTRAINTS,
-        "loss": [StrOptions(set(REGRESSION_LOSSES))],
-        "huber_delta": [Interval(Real, 0, None, closed="neither")],
-        "quantile": [Interval(Real, 0, 1, closed="neither")],
-    }
-    loss: str
+    _parameter_constraints: ClassVar[dict[str, list]] = CONSTRAINTS | LOSS_CONSTRAINTS
 
     def __init__(
         self,
         loss: str = "squared_error",
         hidden_layer_sizes: Any = (100,),
-        activation: str = "relu",
+        activation: Any = "relu",
         *,
         solver: str = "adam",
         alpha: float = 1e-4,
@@ -80,28 +79,25 @@ class MLPRegressorXW(RegressorMixin, BaseMLP):
         n_threads: int | None = None,
         device: str = "cpu",
         huber_delta: float = 1.0,
-        quantile: float = 0.5,
+        quantile: Any = 0.5,
+        tweedie_power: float = 1.5,
     ) -> None:
         self._keep(locals())
 
-    def _targets(self, y: Any, n_rows: int, name: str) -> np.ndarray:
-        y = check_targets(self, y, n_rows, FLOATS, name).reshape(n_rows, -1)
-        if self.loss == "poisson" and y.min() < 0:
-            raise ValueError(f"loss='poisson' needs {name} to have no negative values.")
-        return y
-
     def _problem(
-        self, X: Any, y: Any, weights: np.ndarray | None, **more: Any
+        self, config: Any, X: Any, y: Any, weights: np.ndarray | None, **more: Any
     ) -> Problem:
-        y = self._targets(y, X.shape[0], "y")
-        return Problem(Rows(X, y, weights), self.loss, y.shape[1])
+        y = check_targets(self, y, X.shape[0], FLOATS, "y").reshape(X.shape[0], -1)
+        numbers = config.quantile, config.huber_delta, config.tweedie_power
+        head = regression_head(config.loss, y.shape[1], *numbers)
+        head.check(y, "y")
+        return Problem(Rows(X, y, weights), head)
 
     def _held_out(self, X: Any, y: Any, weights: Any, problem: Problem) -> Rows:
-        y = self._targets(y, X.shape[0], "y_val")
-        if y.shape[1] != problem.n_outputs:
-            raise ValueError(
-                f"y_val has {y.shape[1]} columns, and y has {problem.n_outputs}."
-            )
+        y = check_targets(self, y, X.shape[0], FLOATS, "y_val").reshape(X.shape[0], -1)
+        if y.shape[1] != (n_targets := problem.rows.y.shape[1]):
+            raise ValueError(f"y_val has {y.shape[1]} columns, and y has {n_targets}.")
+        problem.head.check(y, "y_val")
         return Rows(X, y, weights)
 
     @available_if(has_minibatches)
@@ -135,7 +131,34 @@ class MLPRegressorXW(RegressorMixin, BaseMLP):
         Returns
         -------
         y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The predictions.
+            The predictions. With a sequence of quantiles, one column for each.
         """
-        outputs = self._outputs(X)
-        return outputs.ravel() if outputs.shape[1] == 1 else outputs
+        fields = self.__dict__
+        outputs = self._outputs(fields, X)
+        is_flat = outputs.shape[1] == 1 and not fields["_learner"].fitted.quantiles
+        return outputs.ravel() if is_flat else outputs
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², or for a sequence of quantiles the mean of their pinball D².
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Inputs, in the units of those in `fit`.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        score : float
+            1 is perfect, and 0 is as good as the best constant.
+        """
+        if not (levels := self._network(self.__dict__).quantiles):
+            return super().score(X, y, sample_weight)
+        scores = [
+            d2_pinball_score(y, column, sample_weight=sample_weight, alpha=level)
+            for level, column in zip(levels, self.predict(X).T, strict=True)
+        ]
+        return float(np.mean(scores))

@@ -1,4 +1,4 @@
-"""Running statistics of a column, and what they say about how it is scaled."""
+"""Running statistics of a column, and the scale that they suggest for it."""
 
 import math
 from typing import NamedTuple
@@ -27,23 +27,20 @@ class Profile(NamedTuple):
     """Flags are 0 or 1."""
 
     mean: Operand
+    deviation: Operand
+    """The standard deviation, or 0 if the column is constant but for round-off."""
+    low: Operand
+    high: Operand
+    is_binary: Operand
     offset: Operand
     scale: Operand
     """`offset` and `scale` standardize the column as an input."""
-    target_scale: Operand
-    mean_square: Operand
-    span: Operand
-    scaled: Operand
-    """Standard, min-max scaled, an indicator or a small constant."""
-    pixel_like: Operand
-    """Within [-1, 1], and either fills some of it or is mostly 0."""
-    scaled_as_target: Operand
     rare_weight: Operand
-    """The weight of the rows that light a rarely lit column. 0 for other columns."""
+    """Of a column that nearly always rests at one value, the weight of the other rows.
+    0 for other columns."""
 
 
 EMPTY = Tally(0.0, 0.0, 0.0, math.inf, -math.inf, 0.0, 0.0, 0.0, 0.0)
-_UNIT = 1 + 1e-6  # a scaler's rounding
 
 
 def observe(value: Operand, weight: Operand, *sums: Operand) -> Tally:
@@ -85,6 +82,28 @@ def _rarely_lit_factor(
     return 1 + rarity * (np.sqrt((1 + distance * distance) / lit) - 1)
 
 
+def _is_multiple(value: Operand, step: Operand) -> Operand:
+    # Adding this rounds a number below 2**51 to a whole one.
+    ratio, rounder = value / step, 1.5 * 2.0**52
+    return (ratio + rounder) - rounder == ratio
+
+
+def _is_round_off(low: Operand, high: Operand) -> Operand:
+    """Tell a constant that arithmetic has blurred, such as `(a + 0.3) - a`.
+
+    A timestamp's spread can be as small a share of its size, but is not small in
+    itself. Round-off also leaves its extremes with only a few bits below their
+    distance, where measured values have many.
+    """
+    span, size = high - low, np.maximum(abs(low), abs(high))
+    power_of_two = (span.view(np.uint64) & (0x7FF << 52)).view(np.float64)
+    step = power_of_two / 1024
+    is_coarse = _is_multiple(low, step) & _is_multiple(high, step)
+    is_slight = (span < 1e-4 * np.minimum(size, 1)) | ((size < 1e-13) & (size > 1e-25))
+    is_blurred = is_slight & (is_coarse | (span <= 1e-12 * size))
+    return is_blurred | (span <= 4e-15 * size)
+
+
 def describe(weight: Operand, *sums: Operand) -> Profile:
     """Return the profile of a `Tally` of values whose weights add up to `weight`."""
     tally, one = Tally(*sums), np.ones_like(sums[0])
@@ -96,30 +115,18 @@ def describe(weight: Operand, *sums: Operand) -> Profile:
     is_exact = (variance > 1e-290) & (variance < math.inf)
     deviation = np.where(is_exact, np.sqrt(abs(variance)), span / 4)
 
-    is_constant, is_binary = span <= 1e-15 * size, tally.not_binary == 0
+    is_constant, is_binary = _is_round_off(tally.low, tally.high), tally.not_binary == 0
     resting = np.maximum(tally.at_zero, np.maximum(tally.at_low, tally.at_high))
     scale = deviation * _rarely_lit_factor(tally, resting, weight, mean, deviation)
     scale = np.where(is_constant, np.maximum(size, 1), scale)
-    constant_target_scale = np.where(size > 0, np.minimum(size, 1), 1)
-
-    is_unit_spread = (deviation >= 0.5) & (deviation <= 2)
-    is_scaled = (
-        is_binary
-        | (is_constant & (size <= 2))
-        | (is_unit_spread & (abs(mean) <= 0.5))
-        | ((size <= _UNIT) & (span >= 0.9))
-    )
-    is_dim = (tally.at_zero >= 0.5 * weight) & (span >= 1e-3)
     return Profile(
         mean,
+        np.where(is_constant, 0, deviation),
+        tally.low,
+        tally.high,
+        np.where(is_binary, one, 0),
         np.where(is_binary, 0, mean),
         np.where(is_binary, 1, scale),
-        np.where(is_constant, constant_target_scale, deviation),
-        mean * mean + deviation * deviation,
-        span,
-        np.where(is_scaled, one, 0),
-        np.where((size <= _UNIT) & (is_constant | is_dim | (span >= 0.25)), one, 0),
-        np.where(is_unit_spread & (abs(mean) <= 1), one, 0),
         np.where(
             is_binary | is_constant | (resting < 0.95 * weight), 0, weight - resting
         ),

@@ -35,6 +35,7 @@ from sknn._formulas.columns import EMPTY, Profile
 _observe, _describe = traced(columns.observe), traced(columns.describe)
 _observe_if_weighted = traced(columns.observe_if_weighted)
 N_SUMS = len(columns.Tally._fields)
+_EMPTY_SUMS = np.array(EMPTY)[:, np.newaxis]
 # Sums stay in registers for this many rows, which stay in cache for the next columns.
 RUN_ROWS = 32
 # That is more streams than the processor prefetches by itself.
@@ -61,8 +62,6 @@ class Survey(Struct):
     indptr: Longs
     indices: Ints
     stored: Reals
-    added_weight: float
-    """The weight of all the rows of a sparse matrix."""
 
 
 @inline
@@ -79,19 +78,19 @@ def tally_dense(dtype: str) -> Callable:
     """Add rows to the table's tallies, given the dtype of X."""
     number_type = numba.from_dtype(np.dtype(dtype))
 
-    def tally(survey: Survey) -> None:
-        values, n = pointer_to(number_type, survey.values), survey.table_stride
-        across, weighted = survey.column_stride, address_of(survey.weights)
-        for first in range(survey.first_row, survey.stop_row, RUN_ROWS):
-            for j in range(0, survey.n_columns, lanes(survey.table)):
-                t = survey.table + j
+    def tally(task: Survey) -> None:
+        values, n = pointer_to(number_type, task.values), task.table_stride
+        across, weighted = task.column_stride, address_of(task.weights)
+        for first in range(task.first_row, task.stop_row, RUN_ROWS):
+            for j in range(0, task.n_columns, lanes(task.table)):
+                t = task.table + j
                 sums = _load_sums(t, n)
-                for i in range(first, smaller(first + RUN_ROWS, survey.stop_row)):
-                    weight = survey.weights[i] if weighted else 1.0
+                for i in range(first, smaller(first + RUN_ROWS, task.stop_row)):
+                    weight = task.weights[i] if weighted else 1.0
                     if weight > 0:
-                        place = values + (i * survey.row_stride + j * across)
+                        place = values + (i * task.row_stride + j * across)
                         prefetch(place + COLUMNS_AHEAD * across)
-                        value = load_doubles(place, across, survey.n_columns - j, t)
+                        value = load_doubles(place, across, task.n_columns - j, t)
                         sums = _observe(value, weight, *sums)
                 for row in range(N_SUMS):
                     store(t + row * n, sums[row])
@@ -100,16 +99,16 @@ def tally_dense(dtype: str) -> Callable:
 
 
 @kernel
-def tally_sparse(survey: Survey) -> None:
+def tally_sparse(task: Survey) -> None:
     """Add stored values to the tallies, and their weights to the row after those."""
-    n, weighted = survey.table_stride, address_of(survey.weights)
-    for i in range(survey.first_row, survey.stop_row):
-        weight = survey.weights[i] if weighted else 1.0
+    n, weighted = task.table_stride, address_of(task.weights)
+    for i in range(task.first_row, task.stop_row):
+        weight = task.weights[i] if weighted else 1.0
         if weight > 0:
-            for entry in range(survey.indptr[i], survey.indptr[i + 1]):
-                t = survey.table + survey.indices[entry]
+            for entry in range(task.indptr[i], task.indptr[i + 1]):
+                t = task.table + task.indices[entry]
                 sums = _observe(
-                    np.float64(survey.stored[entry]), weight,
+                    np.float64(task.stored[entry]), weight,
                     t[0], t[n], t[2 * n], t[3 * n], t[4 * n],
                     t[5 * n], t[6 * n], t[7 * n], t[8 * n],
                 )  # fmt: skip
@@ -119,43 +118,44 @@ def tally_sparse(survey: Survey) -> None:
 
 
 @kernel
-def tally_unstored(survey: Survey) -> None:
+def tally_unstored(task: Survey) -> None:
     """Add the zeros that `tally_sparse` has not met."""
-    n = survey.table_stride
-    for j in range(0, survey.n_columns, lanes(survey.table)):
-        t = survey.table + j
-        unstored = broadcast(t, survey.added_weight) - load(t + N_SUMS * n)
+    n = task.table_stride
+    for j in range(0, task.n_columns, lanes(task.table)):
+        t = task.table + j
+        unstored = broadcast(t, task.total_weight) - load(t + N_SUMS * n)
         sums = _observe_if_weighted(0.0, unstored, *_load_sums(t, n))
         for row in range(N_SUMS):
             store(t + row * n, sums[row])
 
 
 @kernel
-def describe(survey: Survey) -> None:
+def describe(task: Survey) -> None:
     """Write each column's profile below its tally."""
-    n = survey.table_stride
-    for j in range(0, survey.n_columns, lanes(survey.table)):
-        t = survey.table + j
-        profile = _describe(survey.total_weight, *_load_sums(t, n))
+    n = task.table_stride
+    for j in range(0, task.n_columns, lanes(task.table)):
+        t = task.table + j
+        profile = _describe(task.total_weight, *_load_sums(t, n))
         for row in range(len(profile)):
             store(t + (N_SUMS + row) * n, profile[row])
 
 
-def new_table(first_row: np.ndarray) -> np.ndarray:
-    """Return room for the fields of a `Tally` and then of a `Profile`, one a row."""
-    width = stride_for(round_up(len(first_row), _WIDEST_VECTOR), np.dtype(float))
-    table = np.zeros((N_SUMS + len(Profile._fields), width))
-    table[:N_SUMS] = np.array(EMPTY)[:, np.newaxis]
-    table[0, : len(first_row)] = first_row
-    return table
-
-
-def survey(
-    table: np.ndarray, X: Any, weights: np.ndarray | None, total_weight: float
-) -> None:
-    """Add X to a table, and renew its profile. `total_weight` counts all rows."""
+def survey(X: Any, weights: np.ndarray | None) -> Profile:
+    """Describe each column of an array or a CSR matrix. Some row must have weight."""
     n_rows, n_columns = X.shape
-    task = Survey(address(table), table.shape[1], n_columns, total_weight)
+    # The table has a row for each field of a `Tally`, and then of a `Profile`.
+    width = stride_for(round_up(n_columns, _WIDEST_VECTOR), np.dtype(float))
+    table = np.zeros((N_SUMS + len(Profile._fields), width))
+    table[:N_SUMS] = _EMPTY_SUMS
+    first = 0 if weights is None else int(weights.argmax())
+    if isinstance(X, np.ndarray):
+        table[0, :n_columns] = X[first]
+    else:
+        stored = slice(X.indptr[first], X.indptr[first + 1])
+        table[0, X.indices[stored]] = X.data[stored]
+    # Summed in the kernels' order, so that a full sparse column leaves exactly 0.
+    total_weight = n_rows if weights is None else weights.cumsum()[-1]
+    task = Survey(address(table), width, n_columns, total_weight)
     if weights is not None:
         task.weights = address(weights)
     is_dense = isinstance(X, np.ndarray)
@@ -166,14 +166,12 @@ def survey(
     else:
         task.indptr, task.indices = address(X.indptr), address(X.indices)
         task.stored = address(X.data)
-        table[N_SUMS] = 0
         tally = tally_sparse.function(X.dtype.name)
     chunk = _CHUNK * n_rows // (X.size + 1) + 1
     for task.first_row in range(0, n_rows, chunk):
         task.stop_row = min(task.first_row + chunk, n_rows)
         tally(ctypes.addressof(task))
     if not is_dense:
-        # Summed in the kernel's order, so that a full column leaves exactly 0.
-        task.added_weight = n_rows if weights is None else weights.cumsum()[-1]
         tally_unstored.function("float64")(ctypes.addressof(task))
     describe.function("float64")(ctypes.addressof(task))
+    return Profile(*table[N_SUMS:, :n_columns])

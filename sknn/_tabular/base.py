@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array, check_consistent_length, check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import column_or_1d
 
-from sknn._estimators.inputs import check_weights
+from sknn._data.arrays import check_weights
 from sknn._estimators.parameters import CONSTRAINTS
 from sknn._host.cores import serial_blas
+from sknn._sklearn_internals import HasMethods, Interval
 from sknn._tabular import reading, splits, storage
 from sknn._tabular.ensemble.interface import Settings
 from sknn._tabular.fitting import Fitted, Problem, fit_plan

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 
+from sknn._data.arrays import check_targets, check_weights
+from sknn._data.labels import class_weights
 from sknn._estimators.classifier import MLPClassifierXW
-from sknn._estimators.inputs import check_targets, check_weights
-from sknn._estimators.labels import _class_weights
+from sknn._sklearn_internals import StrOptions
 from sknn._tabular import base
 from sknn._tabular.fitting import Classification, Fitted
 from sknn._tabular.model import in_blocks
@@ -70,7 +70,7 @@ class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
         labels, numbers = np.unique(y, return_inverse=True)
         rule = self._own_or_networks("class_weight", None)
         (rule,) = rule if isinstance(rule, list) else [rule]
-        factors = _class_weights(rule, numbers, weights, labels)
+        factors = class_weights(rule, numbers, weights, labels)
         check_weights(factors, len(labels), "class_weight")
         weighted = weights * factors[numbers]
         if len(np.unique(numbers[weighted > 0])) < 2:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
-from sknn._estimators.inputs import check_targets
+from sknn._data.arrays import check_targets
 from sknn._estimators.regressor import MLPRegressorXW
 from sknn._formulas.losses import LOSSES
 from sknn._tabular import base

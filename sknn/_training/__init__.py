@@ -1,1 +1,1 @@
-"""Training runs, in standardized units: randomness, epochs, stopping and L-BFGS."""
+"""The learner, and its solvers: randomness, epochs, stopping and L-BFGS."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sknn._formulas.optimizers import Settings
+from sknn._formulas.optimizers import OPTIMIZERS, Settings
 from sknn._host.shuffles import shuffle_in_place
 from sknn._training.divergence import Alarm, divergence_error
 from sknn._training.run import Run
@@ -17,69 +17,86 @@ PERFECT = 1 - 1e-12
 
 class Epochs(Run):
     _best: np.ndarray | None = None
+    _last_settings = Settings()
+    _in_order = np.zeros(0, np.int64)
 
-    def state(self) -> np.ndarray:
-        state = self.trainer.state()
+    @property
+    def n_moments(self) -> int:  # type: ignore[override]
+        return OPTIMIZERS[self.plan.optimizer].n_moments
+
+    def save(self, parameters: np.ndarray, moments: np.ndarray) -> bool:
+        is_finite = self.trainer.save(parameters, moments)
         if self._best is not None:
-            state[:1] = self._best
-        return state
+            parameters[...] = self._best
+        return is_finite
 
     def fit(
         self, order: np.ndarray, validation: Validation | None, alarm: Alarm
     ) -> None:
         """Train on the rows `order`, which is shuffled in place, until a stop."""
-        options, memory = self.options, self.memory
+        config, memory = self.config, self.memory
         settings = self._settings()
-        is_cosine = options.learning_rate == "cosine"
+        is_cosine = config.learning_rate == "cosine"
         if is_cosine:
-            length = options.max_iter * -(-len(order) // self.plan.batch_size)
+            length = config.max_iter * -(-len(order) // self.plan.batch_size)
             settings = settings._replace(cosine_start=memory.step, cosine_length=length)
-        if validation and options.early_stopping and memory.step:
+        if validation and config.early_stopping and memory.step:
             # The validation rows may have changed since the last call.
             self._best = self.trainer.state(1)
             verdict = validation.judge(self.trainer)
             memory.best_score, memory.loss_at_best_score = verdict
-        for _ in range(options.max_iter):
+        for _ in range(config.max_iter):
             stops = self._iterate(order, settings, validation, alarm)
             if stops or self._has_converged(is_cosine):
                 break
-            if options.solver == "sgd":
+            if config.solver == "sgd":
                 settings = settings._replace(learning_rate=self._learning_rate())
         else:
             if not is_cosine:
-                self.shortfall = (
-                    f"Stochastic Optimizer: Maximum iterations ({options.max_iter}) "
+                self.history.shortfall = (
+                    f"Stochastic Optimizer: Maximum iterations ({config.max_iter}) "
                     "reached before the loss settled. Raise max_iter to train longer."
                 )
         alarm.check_result()
 
-    def continue_once(self, order: np.ndarray, alarm: Alarm) -> None:
-        """Train for one epoch of a stream, whose length no schedule can know."""
-        self._iterate(order, self._settings(), None, alarm)
-        self._has_converged(is_cosine=False)
+    def continue_once(self) -> None:
+        """Train for one epoch of a stream, whose length no schedule can know.
+
+        There is no alarm, as one bad cell can give a healthy model any finite loss.
+        """
+        if len(order := self._in_order) != self.n_rows:
+            order = self._in_order = np.arange(self.n_rows, dtype=np.int64)
+        self._iterate(order.copy() if self.n_rows > 1 else order, self._settings())
+        if self.memory.bad_epochs > self.config.n_iter_no_change:
+            self._has_converged(is_cosine=False)
 
     def _settings(self) -> Settings:
-        options = self.options
-        is_adam = options.solver == "adam"
-        return Settings(
-            self._learning_rate(),
-            options.alpha,
-            options.weight_decay,
-            1 - (options.beta_1 if is_adam else options.momentum),
-            1 - options.beta_2,
-            options.epsilon,
-            corrects_bias=is_adam,
-            dropout=options.dropout,
-            dropout_seed=self.memory.dropout_seed,
-        )
+        """Return the same object while nothing changes, which spares a backend work."""
+        config, last, rate = self.config, self._last_settings, self._learning_rate()
+        if rate != last.learning_rate or self.alpha != last.alpha:
+            is_adam = config.solver == "adam"
+            self._last_settings = Settings(
+                rate,
+                self.alpha,
+                config.weight_decay,
+                1 - (config.beta_1 if is_adam else config.momentum),
+                1 - config.beta_2,
+                config.epsilon,
+                corrects_bias=is_adam,
+                dropout=config.dropout,
+                dropout_seed=self.memory.dropout_seed,
+            )
+        return self._last_settings
 
     def _follows(self, schedule: str) -> bool:
-        return self.options.solver == "sgd" and self.options.learning_rate == schedule
+        return self.config.solver == "sgd" and self.config.learning_rate == schedule
 
     def _learning_rate(self) -> float:
-        rate = self.options.learning_rate_init
+        rate = self.config.learning_rate_init
+        if self.config.solver != "sgd":
+            return rate
         if self._follows("invscaling"):
-            return rate * (self.memory.rows_seen + 1) ** -self.options.power_t
+            return rate * (self.memory.rows_seen + 1) ** -self.config.power_t
         if self._follows("adaptive"):
             return rate / RATE_CUT**self.memory.rate_cuts
         return rate
@@ -88,36 +105,40 @@ class Epochs(Run):
         self,
         order: np.ndarray,
         settings: Settings,
-        validation: Validation | None,
-        alarm: Alarm,
+        validation: Validation | None = None,
+        alarm: Alarm | None = None,
     ) -> bool:
         """Run and record one epoch, and return whether an observer asks to stop."""
-        memory, n_rows = self.memory, len(order)
+        memory, history, n_rows = self.memory, self.history, len(order)
         self._begin_iteration()
-        if self.options.shuffle and n_rows > 1:
-            shuffle_in_place(order, memory.stream)
+        if self.config.shuffle and n_rows > 1:
+            memory.shuffler = np.array(memory.shuffler)
+            shuffle_in_place(order, memory.shuffler)
         epoch = self.trainer.train(order, settings, memory.step)
         loss, has_updated = self._reported_loss(epoch), epoch.step > memory.step
-        alarm.check_epoch(epoch)
+        if not math.isfinite(loss):
+            raise divergence_error(self.config)
+        if alarm:
+            alarm.check_epoch(epoch)
         verdict = validation and validation.judge(self.trainer)
         memory.step = epoch.step
         memory.rows_seen += n_rows
-        self.n_rows_trained += n_rows
-        self.losses.append(loss)
+        history.n_rows_trained += n_rows
+        history.losses.append(loss)
         if verdict:
-            self.validation_scores.append(verdict.score)
-            self.validation_losses.append(verdict.loss)
-        if validation and verdict and self.options.early_stopping:
+            history.validation_scores.append(verdict.score)
+            history.validation_losses.append(verdict.loss)
+        if validation and verdict and self.config.early_stopping:
             self._track_validation(verdict, validation.has_ties)
         elif has_updated:
-            self._count(loss <= memory.best_loss - self.options.tol)
+            self._count(loss <= memory.best_loss - self.config.tol)
             memory.best_loss = min(memory.best_loss, loss)
         return self._end_iteration()
 
     def _track_validation(self, verdict: Verdict, breaks_ties: bool) -> None:
-        memory, tol = self.memory, self.options.tol
+        memory, tol = self.memory, self.config.tol
         if math.isnan(verdict.loss):
-            raise divergence_error(self.options)
+            raise divergence_error(self.config)
         gain = verdict.score - memory.best_score
         # Accuracy can stay flat for long while a rare class is being learned.
         is_level = breaks_ties and gain >= 0
@@ -132,15 +153,15 @@ class Epochs(Run):
 
     def _has_converged(self, is_cosine: bool) -> bool:
         """Act on a plateau: stop, or cut an adaptive learning rate."""
-        options, memory = self.options, self.memory
-        if memory.bad_epochs <= options.n_iter_no_change:
+        config, memory = self.config, self.memory
+        if memory.bad_epochs <= config.n_iter_no_change:
             return False
-        if is_cosine and not options.early_stopping:
+        if is_cosine and not config.early_stopping:
             return False
         memory.bad_epochs = 0
         stops = not self._follows("adaptive") or self._learning_rate() <= SMALLEST_RATE
         memory.rate_cuts += not stops
-        measure = "Validation score" if options.early_stopping else "Training loss"
+        measure = "Validation score" if config.early_stopping else "Training loss"
         action = "Stopping."
         if not stops:
             action = f"Setting learning rate to {self._learning_rate():f}"
@@ -148,7 +169,7 @@ class Epochs(Run):
             action = "Learning rate too small. Stopping."
         for observer in self.observers:
             observer.announce(
-                f"{measure} did not improve more than tol={options.tol:f} for "
-                f"{options.n_iter_no_change} consecutive epochs. {action}"
+                f"{measure} did not improve more than tol={config.tol:f} for "
+                f"{config.n_iter_no_change} consecutive epochs. {action}"
             )
         return stops

@@ -12,9 +12,11 @@ class Lines:
         pass
 
     def end_iteration(self, run: Run) -> bool:
-        print(f"Iteration {len(run.losses)}, loss = {run.losses[-1]:.8f}")
-        if run.validation_scores:
-            print(f"Validation score: {run.validation_scores[-1]:f}")
+        print(
+            f"Iteration {len(run.history.losses)}, loss = {run.history.losses[-1]:.8f}"
+        )
+        if run.history.validation_scores:
+            print(f"Validation score: {run.history.validation_scores[-1]:f}")
         return False
 
     def announce(self, message: str) -> None:
@@ -32,9 +34,9 @@ class Bar(Lines):
         self._bar = tqdm(total=max_iter, unit="epoch", file=sys.stdout)
 
     def end_iteration(self, run: Run) -> bool:
-        figures = {"loss": f"{run.losses[-1]:.5g}"}
-        if run.validation_scores:
-            figures["validation"] = f"{run.validation_scores[-1]:.4f}"
+        figures = {"loss": f"{run.history.losses[-1]:.5g}"}
+        if run.history.validation_scores:
+            figures["validation"] = f"{run.history.validation_scores[-1]:.4f}"
         self._bar.set_postfix(figures, refresh=False)
         self._bar.update()
         return False

@@ -7,20 +7,25 @@ from sklearn.model_selection import train_test_split
 
 from sknn._backends.interface import Network
 from sknn._formulas.activations import ACTIVATIONS
+from sknn._model.heads import Head
+from sknn._training.config import Config
+from sknn._training.run import Memory
 
 
 def draw_parameters(
-    network: Network, generator: np.random.RandomState, out: np.ndarray
-) -> None:
-    """Draw uniform weights after Glorot and Bengio (2010), into a flat array."""
-    for index, layer in enumerate(network.split(out)):
-        # The output layer follows the last hidden one, as in scikit-learn.
-        hidden = network.layers[max(min(index, len(network.layers) - 2), 0)]
-        factor = ACTIVATIONS[hidden.activation].glorot_factor
+    network: Network, config: Config, generator: np.random.RandomState
+) -> np.ndarray:
+    """Draw flat, uniform weights after Glorot and Bengio (2010)."""
+    parameters, names = np.empty(network.n_parameters, network.dtype), config.activation
+    # As in scikit-learn, the output layer is drawn as the layer before it is.
+    names = (names,) if isinstance(names, str) else names or ("identity",)
+    for index, layer in enumerate(network.split(parameters)):
         weights, bias = layer[1:], layer[0]
+        factor = ACTIVATIONS[names[min(index, len(names) - 1)]].glorot_factor
         bound = math.sqrt(factor / sum(weights.shape))
         for part in (weights, bias):
             part[...] = generator.uniform(-bound, bound, part.shape)
+    return parameters
 
 
 def check_split(n_rows: int, fraction: float, strata: np.ndarray | None) -> None:
@@ -52,25 +57,38 @@ def hold_out(
     return training, validation
 
 
-def stream_of(generator: np.random.RandomState) -> np.ndarray:
+def split_rows(
+    memory: Memory, y: np.ndarray, head: Head, fraction: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw a model's first split, or the same one for a warm start on the same rows."""
+    is_first = memory.splitter is None
+    state = memory.shuffler if memory.splitter is None else memory.splitter
+    generator = generator_of(state)
+    parts = hold_out(len(y), fraction, head.strata(y), generator)
+    if is_first:
+        memory.splitter, memory.shuffler = state, state_of(generator)
+    return parts
+
+
+def state_of(generator: np.random.RandomState) -> np.ndarray:
     """Return a generator's state as the plain array that the compiled shuffle takes."""
     state = generator.get_state(legacy=False)
     if state["bit_generator"] != "MT19937":
-        return stream_of(np.random.RandomState(generator.randint(2**31)))
+        return state_of(np.random.RandomState(generator.randint(2**31)))
     return np.append(state["state"]["key"], np.uint32(state["state"]["pos"]))
 
 
-def generator_of(stream: np.ndarray) -> np.random.RandomState:
+def generator_of(words: np.ndarray) -> np.random.RandomState:
     generator = np.random.RandomState(0)
-    generator.set_state(("MT19937", stream[:-1], int(stream[-1]), 0, 0.0))
+    generator.set_state(("MT19937", words[:-1], int(words[-1]), 0, 0.0))
     return generator
 
 
 def catch_up(
-    generator: np.random.RandomState, taken: np.ndarray, stream: np.ndarray
+    generator: np.random.RandomState, taken: np.ndarray, words: np.ndarray
 ) -> None:
     """Move a caller's generator past our shuffles, unless another user has moved it."""
-    if np.array_equal(stream_of(generator), taken):
+    if np.array_equal(state_of(generator), taken):
         state = generator.get_state(legacy=False)
-        state["state"] = {"key": stream[:-1], "pos": int(stream[-1])}
+        state["state"] = {"key": words[:-1], "pos": int(words[-1])}
         generator.set_state(state)

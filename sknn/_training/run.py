@@ -1,54 +1,35 @@
-"""What all solvers share: their options, what they remember, and who watches them."""
+"""What all solvers share: what they remember and record, and who watches them."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from sknn._backends.interface import Epoch, Plan, Trainer
-from sknn._formulas.losses import LOSSES
-
-
-class Options(NamedTuple):
-    """The estimator's parameters of the same names."""
-
-    solver: str
-    alpha: float
-    learning_rate: str
-    learning_rate_init: float
-    power_t: float
-    max_iter: int
-    shuffle: bool
-    tol: float
-    momentum: float
-    nesterovs_momentum: bool
-    early_stopping: bool
-    beta_1: float
-    beta_2: float
-    epsilon: float
-    n_iter_no_change: float
-    max_fun: int
-    dropout: float
-    weight_decay: float
-    standardize: bool | str
-
-    @property
-    def optimizer(self) -> str:
-        if self.solver == "sgd":
-            return "nesterov" if self.nesterovs_momentum else "momentum"
-        return "record" if self.solver == "lbfgs" else self.solver
+from sknn._model.heads import Head
+from sknn._training.config import Config
 
 
 @dataclass
 class Memory:
-    """What one call of a solver leaves for the next. Its arrays are never edited."""
+    """What one call leaves for the next. A call works on a copy, and edits no array."""
 
     solver: str
-    stream: np.ndarray
+    shuffler: np.ndarray
     """The state of the generator that shuffles."""
     dropout_seed: int
+    splitter: np.ndarray | None = None
+    """That state before the validation split was drawn, to draw the split again."""
+    n_counted: int = 0
+    total_weight: float = 0.0
+    """The rows of positive weight since the scales were chosen, and their weight."""
+    was_trained: bool = False
+    """Whether the network had learned anything before those rows."""
+    # The rest belongs to one problem and one solver.
+    fingerprint: int | None = None
+    """Of the last `fit`'s problem, by which a warm start knows it again."""
     moments: np.ndarray | None = None
     order: np.ndarray | None = None
     """The last epoch's order of rows, which the next epoch permutes."""
@@ -59,6 +40,35 @@ class Memory:
     best_loss: float = math.inf
     best_score: float = -math.inf
     loss_at_best_score: float = math.inf
+
+    def copy(self) -> "Memory":
+        return Memory(*vars(self).values())
+
+    def for_new_problem(self, solver: str) -> "Memory":
+        return Memory(
+            solver,
+            self.shuffler,
+            self.dropout_seed,
+            self.splitter,
+            self.n_counted,
+            self.total_weight,
+            self.was_trained,
+        )
+
+
+class History:
+    """What one call has recorded."""
+
+    first_loss = math.nan
+    """Before any iteration, if the solver finds that out."""
+    n_rows_trained = 0
+    shortfall: str | None = None
+    """Why the result may not have converged."""
+
+    def __init__(self) -> None:
+        self.losses: list[float] = []
+        self.validation_scores: list[float] = []
+        self.validation_losses: list[float] = []
 
 
 class Observer(Protocol):
@@ -71,31 +81,27 @@ class Observer(Protocol):
 
 
 class Run:
-    """One call of a solver. Whenever it is cut short, `state` is a usable model."""
+    """A solver and its trainer. If it is cut short, `save` gives a usable model."""
+
+    n_moments = 0
 
     def __init__(
-        self, trainer: Trainer, plan: Plan, options: Options, memory: Memory
+        self, trainer: Trainer, plan: Plan, config: Config, head: Head
     ) -> None:
-        self.trainer, self.plan, self.options, self.memory = (
-            trainer,
-            plan,
-            options,
-            memory,
-        )
-        self.observers: Sequence[Observer] = ()
-        self.losses: list[float] = []
-        self.validation_scores: list[float] = []
-        self.validation_losses: list[float] = []
-        self.first_loss = math.nan
-        """Before any iteration, if the solver finds that out."""
-        self.n_rows_trained = 0
-        self.shortfall: str | None = None
-        """Why the result may not have converged."""
-        n_outputs = plan.network.sizes[-1]
-        self._loss_divisor = n_outputs if LOSSES[plan.loss].averages_outputs else 1
+        self.trainer, self.plan, self.config, self.head = trainer, plan, config, head
+        self._loss_divisor = head.n_outputs if head.averages_outputs else 1
 
-    def state(self) -> np.ndarray:
-        """Return the parameters to keep, with any moments in further rows."""
+    def begin(
+        self, memory: Memory, alpha: float, observers: Sequence[Observer], n_rows: int
+    ) -> History:
+        """Start a call. `alpha` is the penalty in the units of its sample weights."""
+        self.memory, self.alpha, self.observers = memory, alpha, observers
+        self.n_rows = n_rows
+        self.history = history = History()
+        return history
+
+    def save(self, parameters: np.ndarray, moments: np.ndarray) -> bool:
+        """Write the state to keep, unless any of it is not finite, and say which."""
         raise NotImplementedError
 
     def _reported_loss(self, epoch: Epoch) -> float:

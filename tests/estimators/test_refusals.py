@@ -16,7 +16,6 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from sknn._compiler.jit import Kernel
-from sknn._host import surveys as host
 
 X, y = raw_data(n_rows=40)
 LABELS = np.arange(40) % 3
@@ -32,8 +31,8 @@ def no_kernels(monkeypatch):
 
     def forbid():
         monkeypatch.setattr(Kernel, "address", refuse)
-        for name in ("survey", "shuffle_in_place"):
-            monkeypatch.setattr(host, name, refuse)
+        monkeypatch.setattr("sknn._model.scales.survey", refuse)
+        monkeypatch.setattr("sknn._training.epochs.shuffle_in_place", refuse)
 
     return forbid
 

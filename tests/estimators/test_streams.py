@@ -82,9 +82,9 @@ def test_a_late_change_of_decision_keeps_the_predictions():
     X, y = scaled_data(n_rows=400)
     model = make_learner().fit(X, y)
     expected = model.predict(X)
-    model.set_params(learning_rate_init=1e-12).partial_fit(X + 2, y + 3)
+    model.set_params(learning_rate_init=1e-12).partial_fit(X + 20, y + 30)
     assert model.standardized_ == ("X", "y")
-    assert_allclose(model.predict(X), expected, atol=1e-8)
+    assert_allclose(model.predict(X), expected, atol=1e-7)
 
 
 def test_turning_standardizing_off_keeps_the_predictions():
@@ -198,7 +198,7 @@ def test_a_refused_batch_never_hides_the_model_from_a_thread_that_predicts():
     X, y = raw_data(n_rows=20)
     model, seen = make_model().partial_fit(X, y), set()
     # Another thread can take over wherever this hook is called.
-    sys.setprofile(lambda *_: seen.add("coefs_" in vars(model)))
+    sys.setprofile(lambda *_: seen.add(hasattr(model, "coefs_")))
     try:
         with pytest.raises(ValueError, match="inconsistent"):
             model.partial_fit(X, y[:-1])

@@ -55,7 +55,7 @@ def train_in_numpy(model, X, y):
         cosine_start=0,
         cosine_length=n_updates * (model.learning_rate == "cosine"),
         dropout=model.dropout,
-        dropout_seed=model._state.memory.dropout_seed,
+        dropout_seed=model._learner.memory.dropout_seed,
     )
     spread = median_abs_deviation(y, scale="normal")
     setting = model.huber_delta * spread if model.loss == "huber" else model.quantile
@@ -119,7 +119,7 @@ def test_dropout_follows_the_seed_and_is_off_in_predict():
         make_model(dropout=0.5, random_state=seed).fit(X, y) for seed in (0, 0, 1)
     )
     assert_same_model(model, twin)
-    assert model._state.memory.dropout_seed != other._state.memory.dropout_seed
+    assert model._learner.memory.dropout_seed != other._learner.memory.dropout_seed
     expected, *_ = reference.forward((5, 12, 1), "relu", flat_weights(model), X)
     assert_allclose(model.predict(X), expected.ravel(), atol=1e-12)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from sknn._host.shuffles import shuffle_in_place
-from sknn._training.randomness import generator_of, stream_of
+from sknn._training.randomness import generator_of, state_of
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -14,7 +14,7 @@ from sknn._training.randomness import generator_of, stream_of
 def test_shuffles_and_leaves_the_generator_as_numpy_does(seed, earlier_draws, n_rows):
     generator = np.random.RandomState(seed)
     generator.randint(2**32, size=earlier_draws, dtype=np.uint32)
-    stream, order = stream_of(generator), np.arange(n_rows)
+    stream, order = state_of(generator), np.arange(n_rows)
     shuffle_in_place(order, stream)
     assert_array_equal(order, generator.permutation(n_rows))
     assert generator_of(stream).rand() == generator.rand()

@@ -1,49 +1,43 @@
 """Checks of the caller's data. Kernels check no bounds, so all of that happens here."""
 
 import warnings
-from collections.abc import Hashable
 from contextlib import suppress
 from mmap import mmap
 from numbers import Number
-from operator import length_hint
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from sknn._backends.interface import FLOATS
-from sknn._estimators.csr import to_csr
+from sknn._data import frames
+from sknn._data.sparse import to_csr
 
-# Up to these sizes a mask, or a conversion on trial, costs next to nothing.
-_SMALL_ARRAY, _FEW_ROWS = 2**16, 256
+# Up to this size, a mask costs next to nothing.
+_SMALL_ARRAY = 2**16
 _LARGEST_SUM = 1e300
 # Fewer integers than this are converted at once, as each dtype has kernels to compile.
 _WORTH_A_KERNEL = 2**20
+# NumPy casts a missing date or duration to this, which would pass for finite.
+_NOT_A_TIME = -(2.0**63)
 
 
-def ready_array(model: Any, X: Any) -> np.ndarray | None:
-    """Return X as floats that match a fitted model, if that takes microseconds to see.
+def ready_array(fitted: dict[str, Any], X: Any) -> np.ndarray | None:
+    """Return X as floats that suit a model's attributes, if that is quick to see.
 
     The values may not be finite. None leaves the matter to `check_features`.
     """
-    names = model.__dict__.get("feature_names_in_")
-    if names is not None:
-        if not hasattr(X, "columns") or _names_of(X) != names.tolist():
-            return None
-        if not hasattr(X, "to_numpy"):
-            return None
-        if len(X) > _FEW_ROWS and not _has_float_columns(X):
-            return None
-        X = X.to_numpy()
+    if "feature_names_in_" in fitted:
+        X = frames.quick_array(X, list(fitted["feature_names_in_"]))
     X = _few_as_floats(X)
     if (
         type(X) is np.ndarray
         and X.ndim == 2
         and X.dtype in FLOATS
-        and X.shape[1] == model.__dict__.get("n_features_in_")
+        and X.shape[1] == fitted.get("n_features_in_")
         and len(X)
         and X.flags.aligned
     ):
@@ -54,39 +48,25 @@ def ready_array(model: Any, X: Any) -> np.ndarray | None:
 def _few_as_floats(values: Any) -> Any:
     """Convert a short list or array of plain numbers, and leave all else as it is."""
     kind = type(values)
-    if kind is np.ndarray and values.dtype.kind == "f":
+    if kind is np.ndarray and (values.dtype.kind == "f" or not values.ndim):
         return values
-    if kind in (list, np.ndarray) and 0 < length_hint(values) <= _FEW_ROWS:
-        with suppress(ValueError):  # ragged
+    if kind in (list, np.ndarray) and 0 < len(values) <= frames.FEW_ROWS:
+        with suppress(ValueError):  # The rows differ in length.
             array = np.asarray(values)
             if array.dtype.kind in "fiub":
                 return array.astype(np.float64)
     return values
 
 
-def _names_of(frame: Any) -> list:
-    # Iterating over a pandas index takes ten times as long.
-    columns = frame.columns
-    return columns.tolist() if hasattr(columns, "tolist") else list(columns)
-
-
-def _has_float_columns(frame: Any) -> bool:
-    return all(
-        isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in set(frame.dtypes)
-    )
-
-
 def check_features(model: Any, X: Any, *, reset: bool, name: str = "X") -> Any:
     """Return X as a finite, aligned array or a sound CSR matrix, with few copies."""
-    checked = None if reset else ready_array(model, X)
+    checked = None if reset else ready_array(model.__dict__, X)
     if checked is None:
         checked = X if sparse.issparse(X) else _to_array(model, X, name)
         if sparse.issparse(checked):
             checked = to_csr(checked, name)
-        has_names = hasattr(X, "columns")
-        validate_data(
-            model, X if has_names else checked, reset=reset, skip_check_array=True
-        )
+        named = X if frames.is_frame(X) else checked
+        validate_data(model, named, reset=reset, skip_check_array=True)
     check_finite(checked, name, X)
     return checked
 
@@ -106,11 +86,6 @@ def stored_like(X: Any, other: Any) -> Any:
     if isinstance(other, np.ndarray):
         return X if isinstance(X, np.ndarray) else X.toarray()
     return sparse.csr_array(X) if isinstance(X, np.ndarray) else X
-
-
-def _column_label(original: Any, index: int) -> str:
-    label = list(original.columns)[index] if hasattr(original, "columns") else index
-    return repr(label if isinstance(label, Hashable) else index)
 
 
 def _is_read_as_integers(X: Any) -> bool:
@@ -133,12 +108,13 @@ def _to_array(model: Any, X: Any, name: str) -> Any:
             input_name=name,
         )
     except (TypeError, ValueError) as error:
-        if (index := _first_bad_column(X)) is None:
+        if (index := frames.first_non_numeric_column(X)) is None:
             raise
         kind = TypeError if "argument must be" in str(error) else ValueError
         raise kind(
-            f"Column {_column_label(X, index)} of {name} is not numeric ({error}). "
-            "Encode it first, or use TabularRegressorXW or TabularClassifierXW."
+            f"Column {frames.column_label(X, index)} of {name} is not numeric "
+            f"({error}). Encode it first, or use TabularRegressorXW or "
+            "TabularClassifierXW."
         ) from error
     if sparse.issparse(array):
         return array
@@ -150,45 +126,44 @@ def _to_array(model: Any, X: Any, name: str) -> Any:
 
 
 def _nat_as_nan(array: np.ndarray, original: Any) -> np.ndarray:
-    """NumPy casts a missing date or duration to -2**63, which would pass for finite."""
-    dtypes = getattr(original, "dtypes", getattr(original, "dtype", ()))
-    dtypes = dtypes if np.iterable(dtypes) else [dtypes]
-    if any(getattr(dtype, "kind", None) in ("m", "M") for dtype in dtypes):
-        return np.where(array == -(2.0**63), np.nan, array)
+    # A plain array's dtype is quicker to ask than its values, and a frame's is slower.
+    may_hold = isinstance(original, np.ndarray) or (array == _NOT_A_TIME).any()
+    if may_hold and frames.has_times(original):
+        return np.where(array == _NOT_A_TIME, np.nan, array)
     return array
 
 
-def as_labels(y: Any) -> Any:
-    """Unbox whole numbers and booleans that objects or nullable dtypes hold."""
+def as_labels(y: Any, name: str) -> Any:
+    """Refuse missing labels, and unbox numbers that objects or nullable dtypes hold."""
+    if isinstance(y, list | tuple):
+        # NumPy would spell a NaN among text as "nan", which would become a class.
+        _refuse_missing(np.array(y, dtype=object), name)
     y = np.asarray(y) if hasattr(y, "to_numpy") else y
-    if (
-        getattr(y, "dtype", None) == np.object_
-        and y.size
-        and isinstance(y.flat[0], Number)
-    ):
+    if getattr(y, "dtype", None) != np.object_ or not y.size:
+        return y
+    _refuse_missing(y, name)
+    if isinstance(y.flat[0], Number):
         unboxed = np.array(y.tolist())
         return unboxed if unboxed.dtype.kind in "biuf" else y
     return y
 
 
-def _first_bad_column(X: Any) -> int | None:
-    table = X if hasattr(X, "columns") else np.asarray(X, dtype=object)
-    for index in range(table.shape[1] if len(table.shape) == 2 else 0):
-        column = np.asarray(_safe_indexing(table, index, axis=1)).astype(object)
-        try:
-            column.astype(np.complex128)
-        except (TypeError, ValueError):
-            return index
-    return None
-
-
-def all_true(flags: np.ndarray) -> bool:
-    # A few times quicker than `all` on a few values.
-    return bool(np.count_nonzero(flags) == flags.size)
+def _refuse_missing(labels: np.ndarray, name: str) -> None:
+    if set(map(type, labels.flat)) <= {str, int, bool, list, tuple, np.ndarray}:
+        return
+    for label in labels.flat:
+        # NaN and NaT differ from themselves, and pandas's NA will not say.
+        if label is None or not isinstance(same := label == label, bool | np.bool_):
+            same = False
+        if not same:
+            raise ValueError(
+                f"Input {name} contains NaN or other missing values: {label!r}."
+            )
 
 
 def all_finite(values: np.ndarray) -> bool:
-    return all_true(np.isfinite(values))
+    # On a few values, counting is several times quicker than `all`.
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
 def check_finite(array: Any, name: str, original: Any = None) -> None:
@@ -206,7 +181,8 @@ def check_finite(array: Any, name: str, original: Any = None) -> None:
         column = column if is_dense else column.data
         if not np.isfinite(column).all():
             fault = "NaN" if np.isnan(column).any() else "infinity"
-            place = f" in column {_column_label(original, index)}" * (array.ndim == 2)
+            label = frames.column_label(original, index)
+            place = f" in column {label}" * (array.ndim == 2)
             raise ValueError(f"Input {name} contains {fault}{place}.")
 
 
@@ -218,15 +194,13 @@ def check_targets(model: Any, y: Any, n_rows: int, dtype: Any, name: str) -> np.
         )
     if hasattr(y, "to_numpy") and isinstance(getattr(y, "dtype", None), np.dtype):
         y = y.to_numpy()
-    if dtype is not None:
-        y = _few_as_floats(y)
-    is_ready = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubU"
+    y = as_labels(y, name) if dtype is None else _few_as_floats(y)
+    is_ready = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubUO"
     if is_ready and dtype is not None:
         is_ready = y.dtype in FLOATS
     if not is_ready:
-        y = y.toarray() if sparse.issparse(y) else y
+        given = y.toarray() if sparse.issparse(y) else y
         try:
-            given = as_labels(y) if dtype is None else y
             y = check_array(given, dtype=dtype, ensure_2d=False, input_name=name)
         except TypeError as error:
             # As from pandas's NA, which refuses to be compared.

@@ -1,13 +1,14 @@
 """Class labels as the numbers that the losses read, and the weights of classes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import is_multilabel, unique_labels
 
-from sknn._estimators.inputs import check_weights
-from sknn._estimators.problem import Problem, Rows
+from sknn._data.arrays import check_weights
+from sknn._data.rows import Rows
 
 
 def classes_of(y: np.ndarray) -> np.ndarray:
@@ -35,7 +36,7 @@ def encode(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
         return y > 0
     try:
         numbers = classes.searchsorted(y)
-        is_known = (classes.take(numbers, mode="clip") == y).all()
+        is_known = np.count_nonzero(classes.take(numbers, mode="clip") == y) == len(y)
     except TypeError:
         is_known = False
     if not is_known:
@@ -46,7 +47,7 @@ def encode(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
     return numbers[:, np.newaxis]
 
 
-def _class_weights(
+def class_weights(
     rule: Any, numbers: np.ndarray, weights: np.ndarray | None, classes: np.ndarray
 ) -> np.ndarray:
     if rule != "balanced":
@@ -56,9 +57,14 @@ def _class_weights(
     return totals.sum() / np.where(is_present, is_present.sum() * totals, np.inf)
 
 
-def weigh_classes(problem: Problem, class_weight: Any, classes: np.ndarray) -> Problem:
-    """Multiply each row's weight by its class's. Training rows define "balanced"."""
-    _, y, weights = problem.rows
+def class_weigher(
+    training: Rows, class_weight: Any, classes: np.ndarray
+) -> Callable[[Rows], Rows]:
+    """Return a function that multiplies each row's weight by its class's.
+
+    The training rows define "balanced".
+    """
+    _, y, weights = training
     n_columns, is_listed = y.shape[1], isinstance(class_weight, list)
     classes = np.arange(2) if n_columns > 1 else classes
     rules = class_weight if is_listed else [class_weight] * n_columns
@@ -67,7 +73,7 @@ def weigh_classes(problem: Problem, class_weight: Any, classes: np.ndarray) -> P
             f"class_weight needs one dict for each of the {n_columns} column(s) of y."
         )
     by_column = [
-        _class_weights(rule, column, weights, classes)
+        class_weights(rule, column, weights, classes)
         for rule, column in zip(rules, y.T, strict=True)
     ]
 
@@ -79,5 +85,4 @@ def weigh_classes(problem: Problem, class_weight: Any, classes: np.ndarray) -> P
             weights=check_weights(factors, len(factors), "class_weight")
         )
 
-    held_out = problem.held_out and weigh(problem.held_out)
-    return problem._replace(rows=weigh(problem.rows), held_out=held_out)
+    return weigh

@@ -1,0 +1,1 @@
+"""The data that users pass, checked and put in the forms that backends read."""
