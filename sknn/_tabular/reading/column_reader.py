@@ -8,6 +8,7 @@ import numpy as np
 from sknn._tabular.reading import cells
 from sknn._tabular.reading.calendar_parts import ROLES, calendar_parts
 from sknn._tabular.reading.levels import Levels
+from sknn._tabular.reading.number_formats import PLAIN
 from sknn._tabular.reading.quantities import FORMATS, Quantities
 from sknn._tabular.reading.schema import Column
 
@@ -17,6 +18,8 @@ class ColumnReader:
         self.position, self.kind = position, column["kind"]
         self.name = position if column["name"] is None else column["name"]
         self.is_literal = column.get("is_literal", False)
+        self.is_plain = column.get("formats") == [PLAIN] and not column.get("unit")
+        """Whether its numbers are spelled as in a program."""
         self.roles = {"number": ("number",), "date": ROLES}.get(self.kind, ())
         self.quantities = (
             Quantities(column, self.name) if self.kind in FORMATS else None

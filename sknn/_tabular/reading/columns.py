@@ -115,7 +115,9 @@ class _Frame(Columns):
         )
 
     def first_row(self, indices: Sequence[int]) -> list:
-        row = self._frame.row(0)
+        frame = self._frame
+        # `rows` is slow for pandas, and `row` may leave pyarrow's own scalars.
+        row = frame.row(0) if frame.implementation.is_pandas_like() else frame.rows()[0]
         cells = [row[index] for index in indices]
         # pandas gives a row of integers and floats as floats, which rounds long IDs.
         if any(

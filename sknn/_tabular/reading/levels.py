@@ -47,7 +47,9 @@ class Levels:
             return 0
         matches = self._similar.get(_folded(label))
         if matches is None and cells.is_gap_word(label or ""):
-            matches = self._similar.get(None)
+            matches = (
+                [self.codes[None]] if None in self.codes else self._similar.get(None)
+            )
         return matches[0] if matches and len(matches) == 1 else 0
 
     @cached_property

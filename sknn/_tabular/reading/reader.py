@@ -91,7 +91,7 @@ class Reader:
 
     def read(self, X: Any) -> Table:
         X = as_table(X)
-        places = self.places_in(X)
+        places = self._places_in(X)
         indices = [places[column.position] for column in self.columns]
         if len(X) == 1:
             row = X.first_row(indices)
@@ -126,17 +126,21 @@ class Reader:
                 codes.append(column.levels.code_of(cell))
         return Table(np.array([numbers or [0]], float), np.array([codes], np.int32))
 
-    def places_in(self, X: Columns) -> Sequence[int]:
+    def places_among(self, names: list) -> list[int]:
+        """Return where among these names each column of `fit` is."""
+        # A name also matches as text, since JSON and CSV make text of integers.
+        places = {str(name): at for at, name in enumerate(names)}
+        if missing := [key for key in self.keys or () if str(key) not in places]:
+            raise ValueError(
+                f"X lacks columns that fit had: {', '.join(map(repr, missing))}."
+            )
+        exact = {name: at for at, name in enumerate(names)}
+        return [exact.get(key, places[str(key)]) for key in self.keys or ()]
+
+    def _places_in(self, X: Columns) -> Sequence[int]:
         """Return where in X each column of `fit` is."""
         if self.keys is not None and X.names is not None and X.names != self.keys:
-            # Names are compared as text, since JSON and CSV make text of integers.
-            places = {str(_plain_name(name)): at for at, name in enumerate(X.names)}
-            if missing := [name for name in self.keys if str(name) not in places]:
-                raise ValueError(
-                    f"X lacks columns that fit had: {', '.join(map(repr, missing))}."
-                )
-            exact = {name: at for at, name in enumerate(X.names)}
-            return [exact.get(name, places[str(name)]) for name in self.keys]
+            return self.places_among(X.names)
         if X.shape[1] != self.n_columns:
             raise ValueError(
                 f"X has {X.shape[1]} features, but predict is expecting "
