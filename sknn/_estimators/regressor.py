@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import d2_pinball_score
+from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from sknn._backends.interface import FLOATS
@@ -155,10 +155,18 @@ class MLPRegressorXW(RegressorMixin, BaseMLP):
         score : float
             1 is perfect, and 0 is as good as the best constant.
         """
-        if not (levels := self._network(self.__dict__).quantiles):
-            return super().score(X, y, sample_weight)
-        scores = [
-            d2_pinball_score(y, column, sample_weight=sample_weight, alpha=level)
-            for level, column in zip(levels, self.predict(X).T, strict=True)
-        ]
-        return float(np.mean(scores))
+        levels = self._network(self.__dict__).quantiles
+        return regression_score(y, self.predict(X), levels, sample_weight)
+
+
+def regression_score(
+    y: Any, predicted: np.ndarray, quantiles: tuple[float, ...], weights: Any
+) -> float:
+    """Return R², or if `predicted` has a column for each quantile, their pinball D²."""
+    if not quantiles:
+        return float(r2_score(y, predicted, sample_weight=weights))
+    scores = [
+        d2_pinball_score(y, column, sample_weight=weights, alpha=level)
+        for level, column in zip(quantiles, predicted.T, strict=True)
+    ]
+    return float(np.mean(scores))

@@ -159,8 +159,10 @@ class BaseTabular(BaseEstimator):
     def _settings(self) -> Settings:
         network = None
         if self.estimator is not None:
-            self.estimator._validate_params()
+            self.estimator._config()  # checks its parameters
             network = self.estimator.get_params()
+            # Class weights reach the networks in the rows' weights.
+            network.pop("class_weight", None)
         return Settings(self.budget, network, self.device, bool(self.verbose))
 
     def _plan(self, X: Any, y: np.ndarray, groups: Any, data: Rows) -> splits.Plan:
@@ -179,9 +181,14 @@ class BaseTabular(BaseEstimator):
         generator = check_random_state(self.random_state)
         return splits.plan_folds(cv, self.n_repeats, data, groups, generator)
 
-    def _own_or_networks(self, name: str, default: Any) -> Any:
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        parameters = signature(cls.__init__).parameters.values()
+        return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+    def _own_or_networks(self, name: str) -> Any:
         """Return a parameter, or if it was left at its default, that of `estimator`."""
-        value = getattr(self, name)
+        value, default = getattr(self, name), self._defaults()[name]
         is_default = type(value) is type(default) and value == default
         return getattr(self.estimator, name, default) if is_default else value
 
@@ -203,6 +210,4 @@ class BaseTabular(BaseEstimator):
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         # Parameters that came after the model was stored take their defaults.
-        parameters = signature(type(self).__init__).parameters.values()
-        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        self.__dict__ = defaults | storage.from_stored(stored)
+        self.__dict__ = self._defaults() | storage.from_stored(stored)

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from sknn._data.arrays import check_targets, check_weights
-from sknn._data.labels import class_weights
+from sknn._data.labels import class_weights, classes_of
 from sknn._estimators.classifier import MLPClassifierXW
 from sknn._sklearn_internals import StrOptions
 from sknn._tabular import base
@@ -66,9 +66,10 @@ class TabularClassifierXW(ClassifierMixin, base.BaseTabular):
         y = check_targets(self, y, len(weights), None, "y")
         if y.ndim != 1:
             raise ValueError(f"y must hold one label a row, but has shape {y.shape}.")
+        labels = classes_of(y)
         check_classification_targets(y)
-        labels, numbers = np.unique(y, return_inverse=True)
-        rule = self._own_or_networks("class_weight", None)
+        numbers = labels.searchsorted(y)
+        rule = self._own_or_networks("class_weight")
         (rule,) = rule if isinstance(rule, list) else [rule]
         factors = class_weights(rule, numbers, weights, labels)
         check_weights(factors, len(labels), "class_weight")

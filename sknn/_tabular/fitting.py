@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from sknn._model.heads import Head, SquaredError
 from sknn._tabular.ensemble.interface import Fold, Settings, Task, Workers
 from sknn._tabular.ensemble.training import train_ensemble
 from sknn._tabular.model import Predictor, in_blocks
@@ -31,8 +32,7 @@ class Problem(Protocol):
 class Regression(NamedTuple):
     loss: dict[str, Any]
     """The MLP regressor's parameters that choose its loss."""
-    has_log_link: bool
-    predicts_mean: bool
+    head: Head
     time_columns: list[int]
 
     def train(
@@ -40,7 +40,7 @@ class Regression(NamedTuple):
     ) -> tuple[Predictor, HeldOut]:
         table, y, weights = data
         counted = data.take(np.flatnonzero(weights))
-        targets = learn_targets(counted, self.time_columns, self.has_log_link)
+        targets = learn_targets(counted, self.time_columns, self.head)
         scaled = np.zeros_like(y)
         scaled[weights > 0] = targets.scaled(counted.y, counted.table)
         del counted
@@ -50,8 +50,10 @@ class Regression(NamedTuple):
         )
         rows = np.concatenate([fold.held_out for fold in folds])
         raw, held_out = np.concatenate(outputs), data.take(rows)
+        # The heads of the mean are this one and those with a log link.
+        aims_at_mean = isinstance(self.head, SquaredError)
         # The mean of only some rows would be noisier than what it corrects.
-        if self.predicts_mean and len(np.unique(rows)) == np.count_nonzero(weights):
+        if aims_at_mean and len(np.unique(rows)) == np.count_nonzero(weights):
             targets = targets.unbiased(raw, held_out)
         predicted = targets.predictions(raw, held_out.table)
         return Predictor(ensemble, targets), HeldOut(rows, predicted)

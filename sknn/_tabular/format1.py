@@ -104,7 +104,9 @@ def migrate(fields: dict[str, Any]) -> tuple[Predictor, Intervals | None]:
         return Predictor(ensemble, Classes(labels, np.ones(len(labels)))), None
     stored = fields["_targets"]
     endless = np.full(len(stored["unit"]), np.inf)
-    targets = Targets(**stored, floor=-endless, ceiling=endless, trend=None)
+    targets = Targets(
+        **stored, floor=-endless, ceiling=endless, trend=None, quantiles=()
+    )
     spreads = map(_spread, fields["_calibrations"], targets.offset, targets.unit)
     return Predictor(ensemble, targets), Intervals(list(spreads), None)
 

@@ -37,27 +37,33 @@ class TabularModel(NamedTuple):
     intervals: Intervals | None
     """None for a classifier."""
 
+    @property
+    def targets(self) -> Targets:
+        """A regressor's outputs."""
+        assert isinstance(self.predictor.outputs, Targets)
+        return self.predictor.outputs
+
     def std(self, table: Table) -> np.ndarray:
         """Return (rows, targets) of predictive standard deviations."""
-        targets, _, errors = self._errors(table)
-        return errors.std() * targets.units(table)
+        _, errors = self._errors(table)
+        return errors.std() * self.targets.units(table)
 
     def bounds(self, table: Table, coverage: float) -> np.ndarray:
         """Return (rows, targets, 2): the lower and the upper bounds."""
-        targets, predicted, errors = self._errors(table)
+        targets, (predicted, errors) = self.targets, self._errors(table)
         below, above = errors.margins(coverage) * targets.units(table)
         bounds = np.array([predicted - below, predicted + above])
         return np.moveaxis(bounds.clip(targets.floor, targets.ceiling), 0, 2)
 
-    def _errors(self, table: Table) -> tuple[Targets, np.ndarray, Errors]:
-        ensemble, targets = self.predictor
-        assert isinstance(targets, Targets) and self.intervals
+    def _errors(self, table: Table) -> tuple[np.ndarray, Errors]:
+        ensemble, targets = self.predictor.ensemble, self.targets
+        assert self.intervals
         by_fold = targets.central(self.predictor.predict_folds(table))
         predicted = targets.predictions(
             np.tensordot(ensemble.shares, by_fold, 1), table
         )
         scaled = targets.scaled(predicted, table)
-        return targets, predicted, self.intervals.errors(table, scaled, by_fold)
+        return predicted, self.intervals.errors(table, scaled, by_fold)
 
 
 def in_blocks(

@@ -7,20 +7,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.metrics import r2_score
 
 from sknn._data.arrays import check_targets
-from sknn._estimators.regressor import MLPRegressorXW
-from sknn._formulas.losses import LOSSES
+from sknn._estimators.parameters import LOSS_CONSTRAINTS, to_config
+from sknn._estimators.regressor import MLPRegressorXW, regression_score
+from sknn._model.heads import regression_head
 from sknn._tabular import base
 from sknn._tabular.fitting import Fitted, Regression, fit_intervals
-from sknn._tabular.model import in_blocks
+from sknn._tabular.model import TabularModel, in_blocks
 from sknn._tabular.outputs.intervals import Intervals
 from sknn._tabular.outputs.targets import Targets, find_wild
+from sknn._tabular.reading import Table
 from sknn._tabular.rows import Rows
 from sknn._tabular.splits import USUAL_FOLDS, Plan
-
-LOSS_DEFAULTS = {"loss": "squared_error", "huber_delta": 1.0, "quantile": 0.5}
 
 
 class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
@@ -34,6 +33,8 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         Where Huber's loss turns linear, in units of the target's robust spread.
     quantile : float or tuple of float, default=0.5
         What ``loss="quantile"`` predicts. Several give a column each, for one target.
+    tweedie_power : float, default=1.5
+        For ``loss="tweedie"``, the power of the mean that the variance grows with.
     {base.PARAMETERS.format(network="MLPRegressorXW")}
 
     Attributes
@@ -48,7 +49,7 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
 
     _parameter_constraints: ClassVar[dict[str, list]] = {
         **base.constraints(MLPRegressorXW),
-        **{name: MLPRegressorXW._parameter_constraints[name] for name in LOSS_DEFAULTS},
+        **LOSS_CONSTRAINTS,
     }
 
     def __init__(
@@ -57,6 +58,7 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         loss: str = "squared_error",
         huber_delta: float = 1.0,
         quantile: Any = 0.5,
+        tweedie_power: float = 1.5,
         cv: Any = USUAL_FOLDS,
         n_repeats: int = 1,
         budget: float = 1.0,
@@ -74,14 +76,12 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
             self, np.ravel(y) if is_column else y, len(weights), np.float64, "y"
         ).astype(np.float64)
         values, rows = y.reshape(len(y), -1), np.flatnonzero(weights)
-        loss = {
-            name: self._own_or_networks(name, d) for name, d in LOSS_DEFAULTS.items()
-        }
-        has_log_link = LOSSES[loss["loss"]].link == "exp"
-        if has_log_link and values[rows].min() < 0:
-            raise ValueError(
-                f"loss={loss['loss']!r} needs y to have no negative values."
-            )
+        config = to_config(
+            {name: self._own_or_networks(name) for name in LOSS_CONSTRAINTS}
+        )
+        loss = {name: getattr(config, name) for name in LOSS_CONSTRAINTS}
+        head = regression_head(n_targets=values.shape[1], **loss)
+        head.check(values[rows], "y")
         is_used = np.ones(len(y), bool)
         is_used[rows] = ~np.any(
             [find_wild(target) for target in values[rows].T], axis=0
@@ -93,14 +93,7 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
                 f"such as {y[wild[0]]} in row {wild[0]}. Their rows are left out.",
                 stacklevel=3,
             )
-        return base.Response(
-            y,
-            values,
-            is_used,
-            Regression(
-                loss, has_log_link, not LOSSES[loss["loss"]].judged_by_loss, times
-            ),
-        )
+        return base.Response(y, values, is_used, Regression(loss, head, times))
 
     def _assess(
         self, fitted: Fitted, data: Rows, plan: Plan, left_out: np.ndarray
@@ -108,14 +101,12 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         targets = fitted.predictor.outputs
         assert isinstance(targets, Targets)
         predicted, rows = fitted.out_of_fold(data.table, left_out)
-        score = r2_score(
-            data.y[rows] / targets.unit,
-            targets.central(predicted[rows]) / targets.unit,
-            sample_weight=data.weights[rows],
-        )
+        # Squares of the raw targets could overflow.
+        y, scaled = data.y[rows] / targets.unit, predicted[rows] / targets.unit
+        score = regression_score(y, scaled, targets.quantiles, data.weights[rows])
         attributes = {
-            "oof_predictions_": _squeeze(predicted),
-            "oof_score_": float(score),
+            "oof_predictions_": predicted if targets.quantiles else _squeeze(predicted),
+            "oof_score_": score,
         }
         return fit_intervals(fitted, data, plan), attributes
 
@@ -132,16 +123,41 @@ class TabularRegressorXW(MultiOutputMixin, RegressorMixin, base.BaseTabular):
         Returns
         -------
         y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            The predictions.
+            The predictions. With a sequence of quantiles, one column for each.
         std : ndarray of shape (n_samples,) or (n_samples, n_outputs)
             If asked for, how far each target is expected to lie from its prediction,
             through noise and through the model's own error.
         """
         model, table = self._read(X)
-        predicted = _squeeze(in_blocks(model.predictor.predict, table, self.n_threads))
+        predicted = self._predict(model, table)
         if not return_std:
             return predicted
         return predicted, _squeeze(in_blocks(model.std, table, self.n_threads))
+
+    def _predict(self, model: TabularModel, table: Table) -> np.ndarray:
+        predicted = in_blocks(model.predictor.predict, table, self.n_threads)
+        return predicted if model.targets.quantiles else _squeeze(predicted)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², or for a sequence of quantiles the mean of their pinball D².
+
+        Parameters
+        ----------
+        X : {dataframe, array-like} of shape (n_samples, n_features)
+            The columns of `fit`.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        score : float
+            1 is perfect, and 0 is as good as the best constant.
+        """
+        model, table = self._read(X)
+        predicted = self._predict(model, table)
+        return regression_score(y, predicted, model.targets.quantiles, sample_weight)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Predict bounds that hold the target for a given share of new rows.

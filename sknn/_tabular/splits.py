@@ -77,7 +77,7 @@ def plan_folds(
     if groups is None:
         units[rows] = find_copies(data.table.take(rows), data.y[rows])
     else:
-        units[rows] = np.unique(groups[rows], return_inverse=True)[1]
+        units[rows] = _number_groups(groups[rows])
     # A group holds all kinds of target, so its size is what there is to balance.
     keys = data.y.reshape(len(counts), -1)[:, 0]
     keys = keys if groups is None else np.bincount(units[rows])[units]
@@ -110,6 +110,15 @@ def plan_folds(
             f"than 1 sample, and more than 1 group, with weight; X has {len(rows)}."
         )
     return Plan(folds, list(map(backtest, range(len(forward)))), units)
+
+
+def _number_groups(groups: np.ndarray) -> np.ndarray:
+    try:
+        return np.unique(groups, return_inverse=True)[1]
+    except TypeError as error:
+        raise ValueError(
+            f"groups must be text or numbers of one type, with none missing ({error})."
+        ) from error
 
 
 def _usable(splits: list[Split]) -> list[Split]:

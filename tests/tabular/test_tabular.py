@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
-from sklearn.metrics import log_loss, r2_score
+from sklearn.metrics import d2_pinball_score, log_loss, r2_score
 from sklearn.model_selection import GroupKFold, PredefinedSplit
 from sklearn.neural_network import MLPRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -230,6 +230,105 @@ def test_size_budget_and_own_estimator(small, capsys):
 def test_other_kinds_of_network(options, small):
     own = MLPRegressorXW(learning_rate_init=0.02, batch_size=20, **options)
     assert quick(estimator=own, budget=0.1).fit(*small).oof_score_ > 0.4
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
+def test_losses_with_a_log_link_find_the_mean(loss, rng):
+    X = rng.normal(size=(1500, 2))
+    mean = 1e4 * np.exp(0.7 * X[:, 0])
+    y = rng.gamma(3, mean / 3)
+    model = quick(loss=loss, tweedie_power=1.7, budget=1).fit(X, y)
+    assert np.median(abs(model.predict(X) / mean - 1)) < 0.1
+    with pytest.raises(ValueError, match=f"loss='{loss}' needs"):
+        model.fit(X, y - 1e4)
+
+
+@pytest.mark.parametrize(
+    ("options", "share_below"),
+    [
+        ({"loss": "absolute_error"}, 0.5),
+        ({"loss": "huber", "huber_delta": 0.05}, 0.5),
+        ({"loss": "huber", "huber_delta": 50}, 1 - np.exp(-1)),
+        ({"loss": "quantile", "quantile": 0.8}, 0.8),
+    ],
+)
+def test_robust_losses_aim_where_their_parameters_say(options, share_below, rng):
+    X = rng.normal(size=(2000, 1))
+    y = X[:, 0] + rng.exponential(size=2000)
+    predicted = quick(**options).fit(X, y).predict(X)
+    assert np.mean(y < predicted) == pytest.approx(share_below, abs=0.04)
+
+
+@pytest.mark.xfail(reason="The ensemble has one output for each target.")
+def test_several_quantiles_get_a_column_each(rng):
+    X, levels = rng.uniform(1, 3, (2000, 1)), [0.9, 0.1, 0.5]
+    y = X[:, 0] * (2 + rng.normal(size=2000))
+    model = quick(loss="quantile", quantile=levels).fit(X, y)
+    predicted, std = model.predict(X, return_std=True)
+    assert_allclose(np.mean(y < predicted.T, axis=1), levels, atol=0.04)
+    assert (np.diff(predicted[:, [1, 2, 0]]) >= 0).all()
+    assert np.median(std / X[:, 0]) == pytest.approx(1, abs=0.1)
+    scores = [
+        d2_pinball_score(y, column, alpha=level)
+        for level, column in zip(levels, model.oof_predictions_.T, strict=True)
+    ]
+    assert model.oof_score_ == pytest.approx(np.mean(scores))
+    assert model.score(X, y) == pytest.approx(model.oof_score_, abs=0.02)
+    with pytest.raises(ValueError, match="Several quantiles need a single target"):
+        model.fit(X, np.c_[y, y])
+
+
+@pytest.mark.parametrize(
+    ("rule", "share"), [(None, 0.2), ("balanced", 0.5), ({"rare": 2}, 1 / 3)]
+)
+def test_class_weights_count_once_wherever_they_are_given(rule, share, rng):
+    X, y = rng.normal(size=(500, 1)), np.where(np.arange(500) % 5, "usual", "rare")
+    own = MLPClassifierXW(hidden_layer_sizes=4, batch_size=50)
+    direct, through = (
+        quick(TabularClassifierXW, **parameters).fit(X, y).predict_proba(X)
+        for parameters in (
+            {"estimator": own, "class_weight": rule},
+            {"estimator": clone(own).set_params(class_weight=rule)},
+        )
+    )
+    assert_array_equal(direct, through)
+    assert direct[:, 0].mean() == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_oof_predictions_are_those_of_the_fold_that_held_the_row_out(kind, small):
+    X, y = small
+    model = quick(kind, cv=PredefinedSplit([-1] * 140 + [0] * 60)).fit(X, y)
+    assert np.isnan(model.oof_predictions_[:140]).all()
+    assert_allclose(model.oof_predictions_[140:], outputs(model, X[140:]), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": np.array(["a", 1] * 100, object)}, "Labels must be text or numbers"),
+        ({"y": ["a", "b", "b", None] * 50}, "missing"),
+        ({"y": ["a", "b", "b", np.nan] * 50}, "missing"),
+        ({"y": [0, 1] * 100, "groups": ["a", None] * 100}, "groups must be text or"),
+    ],
+)
+def test_bad_labels_and_groups_name_their_cause(arguments, message, small):
+    with pytest.raises(ValueError, match=message):
+        quick(TabularClassifierXW).fit(small[0], **arguments)
+
+
+def test_the_old_model_predicts_until_a_refit_is_over(small):
+    X, y = small
+    model, during = quick().fit(X, y), []
+    before = model.predict(X)
+
+    def splits():
+        during.append(model.predict(X))
+        yield np.arange(100), np.arange(100, 200)
+
+    model.set_params(cv=splits()).fit(X[:, :2], -y)
+    assert_array_equal(during, [before])
+    assert model.n_features_in_ == 2
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sknn._model.heads import Head
 from sknn._tabular.outputs.trends import Trend, find_trend
 from sknn._tabular.reading import Table
 from sknn._tabular.rows import Rows
@@ -34,6 +35,8 @@ class Targets(NamedTuple):
     ceiling: np.ndarray
     """What y cannot pass, or infinities."""
     trend: Trend | None
+    quantiles: tuple[float, ...]
+    """The level of each output, if there are several outputs for one target."""
 
     def network_table(self, table: Table) -> Table:
         return self.trend.hold_time(table) if self.trend else table
@@ -67,9 +70,10 @@ class Targets(NamedTuple):
         )
 
     def central(self, outputs: np.ndarray) -> np.ndarray:
-        """Keep one output for each target: of several quantiles, the middle one."""
-        start = (outputs.shape[-1] - len(self.unit)) // 2
-        return outputs[..., start : start + len(self.unit)]
+        """Keep one output for each target: of quantiles, that nearest the median."""
+        if not self.quantiles:
+            return outputs
+        return outputs[..., [abs(np.subtract(self.quantiles, 0.5)).argmin()]]
 
     def scaled(self, y: np.ndarray, table: Table) -> np.ndarray:
         """Turn targets into what the networks learn."""
@@ -87,8 +91,9 @@ def _levels(y: np.ndarray, table: Table, trend: Trend | None) -> np.ndarray:
     return (y - added) / factor
 
 
-def learn_targets(data: Rows, time_columns: list[int], has_log_link: bool) -> Targets:
+def learn_targets(data: Rows, time_columns: list[int], head: Head) -> Targets:
     """All the rows of `data` have weight."""
+    has_log_link = head.link == "exp"
     trend = find_trend(data, time_columns, has_log_link)
     levels = _levels(data.y, data.table, trend)
     low, high = levels.min(axis=0), levels.max(axis=0)
@@ -105,7 +110,7 @@ def learn_targets(data: Rows, time_columns: list[int], has_log_link: bool) -> Ta
     if not trend:
         floor = np.where(is_limit(levels, low), low, floor)
         ceiling = np.where(is_limit(levels, high), high, ceiling)
-    return Targets(offset, unit, low, high, floor, ceiling, trend)
+    return Targets(offset, unit, low, high, floor, ceiling, trend, head.quantiles)
 
 
 def is_limit(y: np.ndarray, extreme: np.ndarray) -> np.ndarray:
