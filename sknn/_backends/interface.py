@@ -131,6 +131,42 @@ class Epoch(NamedTuple):
     """The number of updates made so far."""
 
 
+class Plateau(NamedTuple):
+    """A stint ends once `stopping.track_loss` counts more than `patience` epochs.
+
+    The loss that it tracks is `loss / loss_divisor + penalty`.
+    """
+
+    best_loss: float = math.inf
+    bad_epochs: int = 0
+    tol: float = 0.0
+    patience: float = math.inf
+    loss_divisor: float = 1.0
+
+
+class StintPlan(NamedTuple):
+    """A stint is a run of epochs that needs no decision between them."""
+
+    order: np.ndarray
+    shuffler: np.ndarray | None
+    """If given, `shuffle_in_place(order, shuffler)` precedes each epoch."""
+    n_epochs: int
+    plateau: Plateau = Plateau()
+    held_out: tuple[Inputs, np.ndarray] | None = None
+    """The arguments of `outputs`, to take after each epoch."""
+
+
+class Stint(NamedTuple):
+    """The fields of `Epoch` and the last step. Each sequence has an item an epoch."""
+
+    losses: list[float]
+    penalties: list[float]
+    step: int
+    outputs: np.ndarray
+    parameters: np.ndarray
+    """These two are empty unless the plan has held-out rows."""
+
+
 class Trainer(Protocol):
     """Holds a network's state, and trains it. One thread uses it at a time.
 
@@ -159,6 +195,14 @@ class Trainer(Protocol):
 
         `step` updates came before. A batch whose weights are all 0 is skipped and not
         counted; with nothing else, loss and penalty are 0. Ctrl-C gets through.
+        """
+
+    def train_stint(
+        self, plan: StintPlan, settings: Settings, step: int
+    ) -> Stint | None:
+        """Train for one or more of the epochs, with the numbers that `train` gives.
+
+        Return None, having done nothing, if one epoch at a time would be as fast.
         """
 
     def outputs(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:

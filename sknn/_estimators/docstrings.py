@@ -61,8 +61,10 @@ hidden_layer_sizes : array-like of int, default=(100,)
         Whether to train on standardized X and, in regression, y. "auto" does so for
         whichever does not look scaled already. The fitted weights and the predictions
         are in raw units either way.
-    dtype : {"float32", "float64"} or None, default=None
+    dtype : {"float32", "float64", "bfloat16"} or None, default=None
         The precision of the model. None is float32 for float32 X, else float64.
+        "bfloat16" is a float32 model whose wide layers train with bfloat16 products,
+        on a processor that has them.
     n_threads : int or None, default=None
         The most threads to use. It never changes a result.
     device : {"cpu", "cuda"}, default="cpu"

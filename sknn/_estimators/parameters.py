@@ -31,7 +31,7 @@ CONSTRAINTS: dict[str, list] = {
     "standardize": ["boolean", StrOptions({"auto"})],
     "dtype": [
         None,
-        StrOptions({"float32", "float64"}),
+        StrOptions({"bfloat16", "float32", "float64"}),
         Options(type, {np.float32, np.float64}),
         Options(np.dtype, {np.dtype(np.float32), np.dtype(np.float64)}),
     ],

@@ -6,14 +6,13 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import log_softmax
 
 from sknn._formulas.losses import LOSSES
 from sknn._model import robust
 from sknn._model.scaling import Scaling
 
 Mean = Callable[[np.ndarray], np.ndarray]
-"""Takes the weighted mean over the first axis."""
+"""Takes the weighted mean over rows, which are the last axis but one."""
 Pair = tuple[np.ndarray, np.ndarray]
 
 
@@ -73,12 +72,15 @@ class Head:
         setting[0], setting[1] = first, second
         return setting
 
-    def mean_loss(self, outputs: Any, targets: Any, setting: Any, mean: Mean) -> float:
-        """Return the loss as training reports it, without the penalty."""
+    def mean_loss(self, outputs: Any, targets: Any, setting: Any, mean: Mean) -> Any:
+        """Return each epoch's loss as training reports it, without the penalty.
+
+        Here and in scorers, `outputs` is (epochs, rows, outputs).
+        """
         formula: Any = LOSSES[self.loss].formula
         numbers = (None, None) if setting is None else setting
         losses = mean(formula(outputs, targets, *numbers)[0])
-        return float(losses.sum()) / (self.n_outputs if self.averages_outputs else 1)
+        return losses.sum(axis=-1) / (self.n_outputs if self.averages_outputs else 1)
 
     def scorer(self, targets: np.ndarray, setting: Any, mean: Mean) -> "Scorer":
         raise NotImplementedError
@@ -88,8 +90,8 @@ class Head:
 class Scorer:
     """The validation score of some targets. Higher is better."""
 
-    score: Callable[[np.ndarray, float], Any]
-    """Takes the outputs and their mean loss."""
+    score: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    """Takes the outputs and their mean losses."""
     has_ties: bool
     """Whether the score can stay flat while the model improves."""
 
@@ -104,10 +106,10 @@ class SquaredError(Head):
     def scorer(self, targets: np.ndarray, setting: Any, mean: Mean) -> Scorer:
         variance = mean((targets - mean(targets)) ** 2)
 
-        def r2(outputs: np.ndarray, loss: float) -> float:
+        def r2(outputs: np.ndarray, losses: np.ndarray) -> np.ndarray:
             errors = mean((self._expected(outputs, setting) - targets) ** 2)
             scores = np.where(variance > 0, 1 - errors / variance, errors == 0)
-            return scores.sum() / len(scores)
+            return scores.sum(axis=-1) / self.n_outputs
 
         return Scorer(r2, has_ties=not variance.any())
 
@@ -179,7 +181,7 @@ class AbsoluteError(Head):
 
     def scorer(self, targets: np.ndarray, setting: Any, mean: Mean) -> Scorer:
         # R² would pick the epoch that is nearest the mean, not the median.
-        return Scorer(lambda outputs, loss: -loss, has_ties=False)
+        return Scorer(lambda outputs, losses: -losses, has_ties=False)
 
 
 @dataclass(frozen=True)
@@ -216,6 +218,10 @@ class Quantile(AbsoluteError):
         return self._setting(self.levels)
 
 
+def _accuracy(is_right: Callable[[np.ndarray], np.ndarray], mean: Mean) -> Scorer:
+    return Scorer(lambda outputs, _: mean(is_right(outputs))[:, 0], has_ties=True)
+
+
 class Logistic(Head):
     """One yes or no for each output: two classes, or several labels."""
 
@@ -226,7 +232,7 @@ class Logistic(Head):
         return np.where(y[:, 0], "True", "False") if self.n_outputs == 1 else None
 
     def scorer(self, targets: np.ndarray, setting: Any, mean: Mean) -> Scorer:
-        return Scorer(lambda u, _: mean(((u > 0) == targets).all(axis=1)), True)
+        return _accuracy(lambda u: ((u > 0) == targets).all(-1, keepdims=True), mean)
 
 
 class Softmax(Head):
@@ -238,12 +244,13 @@ class Softmax(Head):
     def n_losses(self) -> int:
         return 1
 
-    def mean_loss(self, outputs: Any, targets: Any, setting: Any, mean: Mean) -> float:
-        logs = log_softmax(outputs, axis=1)
-        return -float(mean(logs[np.arange(len(logs)), targets[:, 0].astype(np.intp)]))
+    def mean_loss(self, outputs: Any, targets: Any, setting: Any, mean: Mean) -> Any:
+        shifted = outputs - outputs.max(axis=-1, keepdims=True)
+        true = np.take_along_axis(shifted, targets.astype(np.intp)[np.newaxis], -1)
+        return mean(np.log(np.exp(shifted).sum(axis=-1, keepdims=True)) - true)[:, 0]
 
     def scorer(self, targets: np.ndarray, setting: Any, mean: Mean) -> Scorer:
-        return Scorer(lambda u, _: mean(u.argmax(axis=1) == targets[:, 0]), True)
+        return _accuracy(lambda u: u.argmax(-1, keepdims=True) == targets, mean)
 
 
 def _quantile_head(n_targets: int, quantile: Any, **_: Any) -> Head:

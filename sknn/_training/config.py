@@ -56,6 +56,15 @@ class Config:
         return Runtime(self.activation, self.device, self.n_threads)
 
     @property
+    def uses_bfloat16(self) -> bool:
+        return isinstance(self.dtype, str) and self.dtype == "bfloat16"
+
+    @property
+    def real_dtype(self) -> Any:
+        """Of the weights. bfloat16 only rounds the factors of training's products."""
+        return "float32" if self.uses_bfloat16 else self.dtype
+
+    @property
     def optimizer(self) -> str:
         if self.solver == "sgd":
             return "nesterov" if self.nesterovs_momentum else "momentum"
@@ -95,4 +104,6 @@ class Config:
             sparse,
             drops,
             self.n_threads,
+            # A line search needs a gradient that matches its loss to many digits.
+            self.uses_bfloat16 and self.solver != "lbfgs",
         )

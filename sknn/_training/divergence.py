@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sknn._backends.interface import Dataset, Epoch
+from sknn._backends.interface import Dataset
 from sknn._host.surveys import survey
 from sknn._model.heads import Head
 from sknn._training.config import Config
@@ -22,14 +22,16 @@ class Alarm:
     def __init__(self, config: Config, head: Head, usual: Callable[[], float]) -> None:
         """`usual` gives the order of magnitude of a sane loss. It may be slow."""
         self._config, self._head, self._usual = config, head, usual
+        self._n_losses = head.n_losses
         self._losses: list[float] = []
         self._ceiling: float | None = None
 
-    def check_epoch(self, epoch: Epoch) -> None:
+    def check_epoch(self, loss: float) -> None:
         """Raise if this epoch's finite loss is past any recovery."""
-        loss = epoch.loss / self._head.n_losses
-        self._losses.append(loss)
-        if loss > BLOW_UP * max(self._losses[0], 1) or self._exceeds(loss / BLOW_UP):
+        self._losses.append(loss := loss / self._n_losses)
+        if loss > BLOW_UP and (
+            loss > BLOW_UP * self._losses[0] or self._exceeds(loss / BLOW_UP)
+        ):
             raise divergence_error(self._config, f"The loss grew to {loss:.3g}.")
 
     def check_result(self) -> None:

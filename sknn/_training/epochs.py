@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from sknn._backends.interface import Plateau, StintPlan
 from sknn._formulas.optimizers import OPTIMIZERS, Settings
+from sknn._formulas.stopping import track_loss
 from sknn._host.shuffles import shuffle_in_place
 from sknn._training.divergence import Alarm, divergence_error
 from sknn._training.run import Run
@@ -45,8 +47,9 @@ class Epochs(Run):
             self._best = self.trainer.state(1)
             verdict = validation.judge(self.trainer)
             memory.best_score, memory.loss_at_best_score = verdict
-        for _ in range(config.max_iter):
-            stops = self._iterate(order, settings, validation, alarm)
+        while len(self.history.losses) < config.max_iter:
+            arguments = order, settings, validation, alarm
+            stops = not self._run_stint(*arguments) and self._iterate(*arguments)
             if stops or self._has_converged(is_cosine):
                 break
             if config.solver == "sgd":
@@ -109,47 +112,92 @@ class Epochs(Run):
         alarm: Alarm | None = None,
     ) -> bool:
         """Run and record one epoch, and return whether an observer asks to stop."""
-        memory, history, n_rows = self.memory, self.history, len(order)
+        memory, n_rows = self.memory, len(order)
         self._begin_iteration()
         if self.config.shuffle and n_rows > 1:
             memory.shuffler = np.array(memory.shuffler)
             shuffle_in_place(order, memory.shuffler)
-        epoch = self.trainer.train(order, settings, memory.step)
-        loss, has_updated = self._reported_loss(epoch), epoch.step > memory.step
-        if not math.isfinite(loss):
-            raise divergence_error(self.config)
-        if alarm:
-            alarm.check_epoch(epoch)
-        verdict = validation and validation.judge(self.trainer)
-        memory.step = epoch.step
+        loss, penalty, step = self.trainer.train(order, settings, memory.step)
+        self._record_loss(loss, penalty, alarm, step > memory.step)
+        memory.step = step
         memory.rows_seen += n_rows
-        history.n_rows_trained += n_rows
-        history.losses.append(loss)
-        if verdict:
-            history.validation_scores.append(verdict.score)
-            history.validation_losses.append(verdict.loss)
-        if validation and verdict and self.config.early_stopping:
-            self._track_validation(verdict, validation.has_ties)
-        elif has_updated:
-            self._count(loss <= memory.best_loss - self.config.tol)
-            memory.best_loss = min(memory.best_loss, loss)
+        self.history.n_rows_trained += n_rows
+        if validation:
+            verdict = validation.judge(self.trainer)
+            if self._record_verdict(verdict, validation.has_ties):
+                self._best = self.trainer.state(1)
         return self._end_iteration()
 
-    def _track_validation(self, verdict: Verdict, breaks_ties: bool) -> None:
-        memory, tol = self.memory, self.config.tol
-        if math.isnan(verdict.loss):
+    def _run_stint(
+        self,
+        order: np.ndarray,
+        settings: Settings,
+        validation: Validation | None,
+        alarm: Alarm,
+    ) -> bool:
+        """Run and record epochs up to the next that could stop, unless that is barred.
+
+        The result is that of `_iterate`, with no Python between the epochs.
+        """
+        if self.observers or self._follows("invscaling"):
+            return False
+        config, memory, n_rows = self.config, self.memory, len(order)
+        n_epochs, plateau = config.max_iter - len(self.history.losses), Plateau()
+        patience = max(config.n_iter_no_change, memory.bad_epochs)
+        if config.early_stopping:
+            n_epochs = int(min(n_epochs, patience - memory.bad_epochs + 1))
+        elif config.learning_rate != "cosine":
+            tracked = memory.best_loss, memory.bad_epochs, config.tol
+            plateau = Plateau(*tracked, patience, self._loss_divisor)
+        memory.shuffler = np.array(memory.shuffler)
+        shuffler = memory.shuffler if config.shuffle and n_rows > 1 else None
+        held_out = validation.held_out if validation else None
+        plan = StintPlan(order, shuffler, n_epochs, plateau, held_out)
+        if (stint := self.trainer.train_stint(plan, settings, memory.step)) is None:
+            return False
+        memory.step = stint.step
+        memory.rows_seen += n_rows * len(stint.losses)
+        self.history.n_rows_trained += n_rows * len(stint.losses)
+        verdicts = validation.verdicts(stint.outputs) if validation else []
+        for i, loss in enumerate(stint.losses):
+            self._record_loss(loss, stint.penalties[i], alarm, has_updated=True)
+            if validation and self._record_verdict(verdicts[i], validation.has_ties):
+                self._best = stint.parameters[i]
+        return True
+
+    def _record_loss(
+        self, loss: float, penalty: float, alarm: Alarm | None, has_updated: bool
+    ) -> None:
+        config, memory = self.config, self.memory
+        reported = self._reported_loss(loss, penalty)
+        if not math.isfinite(reported):
+            raise divergence_error(config)
+        if alarm:
+            alarm.check_epoch(loss)
+        self.history.losses.append(reported)
+        if has_updated and not config.early_stopping:
+            memory.best_loss, memory.bad_epochs = track_loss(
+                reported, memory.best_loss, memory.bad_epochs, config.tol
+            )
+
+    def _record_verdict(self, verdict: Verdict, breaks_ties: bool) -> bool:
+        """Return whether the epoch's parameters are now the ones to keep."""
+        memory, tol, (score, loss) = self.memory, self.config.tol, verdict
+        self.history.validation_scores.append(score)
+        self.history.validation_losses.append(loss)
+        if not self.config.early_stopping:
+            return False
+        if math.isnan(loss):
             raise divergence_error(self.config)
-        gain = verdict.score - memory.best_score
+        gain = score - memory.best_score
         # Accuracy can stay flat for long while a rare class is being learned.
         is_level = breaks_ties and gain >= 0
-        drop = memory.loss_at_best_score - verdict.loss if is_level else -math.inf
-        self._count(gain >= tol or (drop >= tol and verdict.score < PERFECT))
-        if gain > 0 or drop > 0:
+        drop = memory.loss_at_best_score - loss if is_level else -math.inf
+        has_improved = gain >= tol or (drop >= tol and score < PERFECT)
+        memory.bad_epochs = 0 if has_improved else memory.bad_epochs + 1
+        if is_best := gain > 0 or drop > 0:
             memory.best_score, memory.loss_at_best_score = verdict
-            self._best = self.trainer.state(1)
-
-    def _count(self, has_improved: bool) -> None:
-        self.memory.bad_epochs = 0 if has_improved else self.memory.bad_epochs + 1
+        return is_best
 
     def _has_converged(self, is_cosine: bool) -> bool:
         """Act on a plateau: stop, or cut an adaptive learning rate."""

@@ -39,7 +39,7 @@ class LBFGS(Run):
                 self._begin_iteration()
             self.trainer.load(parameters.astype(self.plan.network.dtype)[np.newaxis])
             epoch = self.trainer.train(rows, settings, 0)
-            latest_loss = self._reported_loss(epoch)
+            latest_loss = self._reported_loss(epoch.loss, epoch.penalty)
             if math.isnan(history.first_loss):
                 if not math.isfinite(latest_loss):
                     raise divergence_error(config)

@@ -39,7 +39,7 @@ class Problem(NamedTuple):
                 raise _cannot_continue(
                     f"its output activation is {fitted.link!r}, not {link!r}"
                 )
-        network = dense_network(sizes, config.activation, config.dtype or dtype)
+        network = dense_network(sizes, config.activation, config.real_dtype or dtype)
         _refuse_if_too_large(network, config.solver)
         return network
 

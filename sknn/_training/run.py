@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sknn._backends.interface import Epoch, Plan, Trainer
+from sknn._backends.interface import Plan, Trainer
 from sknn._model.heads import Head
 from sknn._training.config import Config
 
@@ -104,8 +104,8 @@ class Run:
         """Write the state to keep, unless any of it is not finite, and say which."""
         raise NotImplementedError
 
-    def _reported_loss(self, epoch: Epoch) -> float:
-        return epoch.loss / self._loss_divisor + epoch.penalty
+    def _reported_loss(self, loss: float, penalty: float) -> float:
+        return loss / self._loss_divisor + penalty
 
     def _begin_iteration(self) -> None:
         for observer in self.observers:

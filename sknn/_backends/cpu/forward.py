@@ -35,15 +35,20 @@ class ForwardPass(Pass):
         self, inputs: Inputs, n_rows: int, layer: int, link: str, team: Team | None
     ) -> np.ndarray:
         """Return the outputs of a layer, counted from 0, after a link."""
+        outlet = self.aim(inputs, layer, link)
+        results = np.empty((n_rows, outlet.n_outputs), self._dtype)
+        outlet.results = address(results)
+        self.run(n_rows, team)
+        return results
+
+    def aim(self, inputs: Inputs, layer: int, link: str) -> Head:
+        """Ready the job for `values`, and return the head to give `results` to."""
         self.source.read_from(inputs)
         key = inputs.X.dtype, inputs.offset is None, layer, link
         if (plan := self._programs.get(key)) is None:
             plan = self._programs[key] = self._plan(inputs, layer, link)
         self.job.before_batch, self.job.per_block, outlet = plan
-        results = np.empty((n_rows, outlet.n_outputs), self._dtype)
-        outlet.results = address(results)
-        self.run(n_rows, team)
-        return results
+        return outlet
 
     def _plan(self, inputs: Inputs, layer: int, link: str) -> tuple[int, int, Head]:
         buffers, record = self.buffers, self.records[layer]

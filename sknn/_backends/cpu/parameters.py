@@ -67,6 +67,13 @@ class Parameters:
         self._copy_rows(READ, state)
         return state
 
+    def reader(self, parameters: np.ndarray) -> tuple[int, int]:
+        """Return a kernel and its argument, to read the parameters into an array."""
+        transfer = self._transfer
+        transfer.action, transfer.n_slots = READ, 1
+        transfer.parameters = address(parameters)
+        return copy_state.address(self._dtype.type.__name__), self._transfer_address
+
     def _copy_rows(self, action: int, state: np.ndarray) -> None:
         transfer = self._transfer
         transfer.action, transfer.n_slots = action, len(state)

@@ -74,35 +74,47 @@ class Pass:
         first_slopes = "identity" if to_inputs else None
         return stages + self.layers[0].backward(first_slopes, takes_gradients)
 
+    def row_cycles(self) -> float:
+        return self.layout.row_cycles * self.source.relative_cost
+
     def run(self, n_rows: int, team: Team | None) -> None:
         """Go through the job's rows, returning to Python often enough for Ctrl-C."""
-        job, relative_cost = self.job, self.source.relative_cost
-        job.n_rows, job.position, job.batch_stop, job.window_stop = n_rows, 0, 0, 0
-        if n_rows * relative_cost < self._fewest_rows_to_share:
+        job = self.job
+        job.n_rows, job.position = n_rows, 0
+        if n_rows * self.source.relative_cost < self._fewest_rows_to_share:
             job.pause_at = n_rows
             self._drive(self._job)
             return
+        row_cycles = self.row_cycles()
         try:
-            self._run_in_stretches(team, self.layout.row_cycles * relative_cost)
+            while (start := job.position) < n_rows:
+                left = n_rows - start
+                budget = self.rally(team, left, left * row_cycles)
+                self._before_stretch()
+                job.pause_at = start + min(int(budget / row_cycles) + 1, left)
+                began = perf_counter()
+                self._drive(self._job)
+                seconds = perf_counter() - began
+                self.note_pace(seconds, (job.position - start) * row_cycles)
         finally:
-            job.n_members, job.dispatch = 1, job.work
+            self.go_alone()
 
-    def _run_in_stretches(self, team: Team | None, row_cycles: float) -> None:
-        job, layout, n_rows = self.job, self.layout, self.job.n_rows
-        while (start := job.position) < n_rows:
-            left, most, is_trial = n_rows - start, 1, False
-            if team is not None:
-                most = team.limit(layout.threads_for(left), left * row_cycles)
-                size, is_trial = self._pace.choose(most) if most > 1 else (1, False)
-                team.rally(job, size)
-            self._before_stretch()
-            rows = (TRIAL_CYCLES if is_trial else ROUND_CYCLES) / row_cycles
-            job.pause_at = start + min(int(rows) + 1, left)
-            began = perf_counter()
-            self._drive(self._job)
-            if most > 1:
-                cycles = (job.position - start) * row_cycles
-                self._pace.record(size, perf_counter() - began, cycles)
+    def rally(self, team: Team | None, n_rows: int, cycles: float) -> float:
+        """Put threads on work of so many rows a pass. Return the cycles to run now."""
+        self._is_paced = is_trial = False
+        if team is not None:
+            most = team.limit(self.layout.threads_for(n_rows), cycles)
+            size, is_trial = self._pace.choose(most) if most > 1 else (1, False)
+            team.rally(self.job, size)
+            self._is_paced = most > 1
+        return TRIAL_CYCLES if is_trial else ROUND_CYCLES
+
+    def note_pace(self, seconds: float, cycles: float) -> None:
+        if self._is_paced:
+            self._pace.record(self.job.n_members, seconds, cycles)
+
+    def go_alone(self) -> None:
+        self.job.n_members, self.job.dispatch = 1, self.job.work
 
     def _before_stretch(self) -> None:
         """Suit the job to its team. Training may not: its sums have a fixed order."""

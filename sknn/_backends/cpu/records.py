@@ -227,6 +227,10 @@ class Job(Struct):
     mailboxes: Annotated[Any, Mailbox]
     n_members: int
 
+    tallies: Doubles
+    """Each shard's sum of losses, and then each granule's sum of squared weights."""
+    n_tallies: int
+
     pause_at: int
     position: int
     round_stop: int
@@ -247,6 +251,9 @@ class Job(Struct):
     loss_factor: float
     """Turns a sum over the batch into its share of the epoch's mean, times rows."""
     rows_counted: int
+    loss: float
+    penalty: float
+    """These two are the fields of `Epoch`, once the pass has ended."""
 
 
 @struct
@@ -267,3 +274,31 @@ class Block(Struct):
     n_parts: int
     member: int
     """Whose share this is."""
+
+
+@struct
+class EpochLoop(Struct):
+    """A stint, and the addresses of the kernels that it calls."""
+
+    job: Annotated[Any, Job]
+    drive: int
+    shuffle: int
+    shuffle_task: int
+    n_epochs: int
+    n_done: int
+    losses: Doubles
+    penalties: Doubles
+
+    # The fields of `Plateau`.
+    best_loss: float
+    bad_epochs: int
+    tol: float
+    patience: float
+    loss_divisor: float
+
+    validation: Annotated[Any, Job]
+    """The pass over held-out rows, or null. Its results and the copy of the parameters
+    move on after each epoch."""
+    outlet: Annotated[Any, Head]
+    copy_state: int
+    transfer: Annotated[Any, Transfer]

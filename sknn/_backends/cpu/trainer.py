@@ -10,9 +10,10 @@ from sknn._backends.cpu.kernels import loss, shards
 from sknn._backends.cpu.layout import look_ahead, training_layout
 from sknn._backends.cpu.parameters import Parameters
 from sknn._backends.cpu.passes import Pass
-from sknn._backends.cpu.records import SLOT_DOUBLES, Stage
+from sknn._backends.cpu.records import SLOT_DOUBLES, Job, Stage
+from sknn._backends.cpu.stints import Stints
 from sknn._backends.cpu.team import Team
-from sknn._backends.interface import Dataset, Epoch, Inputs, Plan
+from sknn._backends.interface import Dataset, Epoch, Inputs, Plan, Stint, StintPlan
 from sknn._compiler.memory import address
 from sknn._formulas.optimizers import OPTIMIZERS, Settings
 
@@ -31,6 +32,7 @@ class Trainer:
         self._plan_batches()
         self._programs: dict[tuple, tuple[int, ...]] = {}
         self._forward: ForwardPass | None = None
+        self._stints: Stints | None = None
         self._team = Team()
         self._data: Dataset | None = None
         self._settings: Settings | None = None
@@ -46,9 +48,7 @@ class Trainer:
         self._head.record.loss_sums = first = address(tallies)
         for layer, start in zip(run.records, starts, strict=True):
             layer.penalties = first + start * tallies.itemsize
-        # Python sums a few items of a memoryview sooner than NumPy starts a sum.
-        self._losses = tallies.data[:n_losses:SLOT_DOUBLES]
-        self._squares = tallies.data[n_losses::SLOT_DOUBLES]
+        run.job.tallies, run.job.n_tallies = first, size // SLOT_DOUBLES
 
     def _plan_batches(self) -> None:
         """Choose every stage but those that depend on the kind of the data."""
@@ -102,27 +102,44 @@ class Trainer:
             self._loss_setting = loss_setting
 
     def train(self, order: np.ndarray, settings: Settings, step: int) -> Epoch:
+        job = self._start(order, settings, step)
+        self._pass.run(len(order), self._team)
+        return Epoch(job.loss, job.penalty, job.step)
+
+    def train_stint(
+        self, plan: StintPlan, settings: Settings, step: int
+    ) -> Stint | None:
+        self._start(plan.order, settings, step)
+        if self._stints is None:
+            network = self._plan.network
+            self._stints = Stints(network, self._pass, self._parameters, self._team)
+        forward = self._forward_over(plan.held_out[1]) if plan.held_out else None
+        return self._stints.run(plan, forward)
+
+    def _start(self, order: np.ndarray, settings: Settings, step: int) -> Job:
         job = self._pass.job
         if settings is not self._settings and settings != self._settings:
             for name, value in zip(settings._fields, settings, strict=True):
                 setattr(job, name, value)
             self._settings = settings
-        job.order, job.step, job.rows_counted = address(order), step, 0
-        self._tallies.fill(0.0)
-        self._pass.run(len(order), self._team)
-        n_rows = job.rows_counted or 1
-        penalty = 0.5 * settings.alpha * sum(self._squares) / n_rows
-        return Epoch(sum(self._losses) / n_rows, penalty, job.step)
+        job.order, job.step = address(order), step
+        return job
 
     def outputs(self, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+        run = self._forward_over(rows)
+        return run.values(
+            inputs, len(rows), len(run.layers) - 1, "identity", self._team
+        )
+
+    def _forward_over(self, rows: np.ndarray) -> ForwardPass:
         plan, run = self._plan, self._forward
         if run is None:
             run = ForwardPass(plan.network, plan.sparse, plan.n_threads)
             for layer in run.records:
                 self._parameters.attach(layer)
             self._forward = run
-        run.job.order, last = address(rows), len(run.layers) - 1
-        return run.values(inputs, len(rows), last, "identity", self._team)
+        run.job.order = address(rows)
+        return run
 
     def release(self) -> None:
         self._team.dismiss(self._pass.job)

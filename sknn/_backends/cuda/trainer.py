@@ -19,7 +19,7 @@ from sknn._backends.cuda.workspace import (
     chunks,
     slab_rows_for,
 )
-from sknn._backends.interface import Dataset, Epoch, Inputs, Plan
+from sknn._backends.interface import Dataset, Epoch, Inputs, Plan, StintPlan
 from sknn._formulas.losses import N_SETTINGS
 from sknn._formulas.optimizers import OPTIMIZERS, Settings, rate_and_shrink
 
@@ -118,6 +118,9 @@ class Trainer:
             tallies += workspace.tallies()
         loss, twice_penalty = (tallies / len(order)).tolist()
         return Epoch(loss, twice_penalty / 2, step + len(totals))
+
+    def train_stint(self, plan: StintPlan, settings: Settings, step: int) -> None:
+        """Decline, as the host shuffles the rows of each epoch."""
 
     def _host_rows(self, data: Dataset, rows: np.ndarray | slice) -> np.ndarray:
         inputs = dense_rows(data.inputs, rows, self._plan.network.dtype)

@@ -1,7 +1,7 @@
 """The compiled loop over batches, and the walk of one thread through its share."""
 
 from sknn._backends.cpu.kernels.common import data_row
-from sknn._backends.cpu.records import Block, Job, Program
+from sknn._backends.cpu.records import SLOT_DOUBLES, Block, Job, Program
 from sknn._compiler.jit import inline, kernel
 from sknn._compiler.simd.integers import ceil_divide, divide, smaller
 from sknn._compiler.simd.pointers import address_of, call, stack_struct
@@ -106,9 +106,25 @@ def _run_round(job: Job) -> None:
     job.position = job.round_stop
 
 
+@inline
+def _sum_tallies(job: Job) -> None:
+    loss = squares = 0.0
+    for i in range(job.n_tallies):
+        if i < job.n_shards:
+            loss += job.tallies[i * SLOT_DOUBLES]
+        else:
+            squares += job.tallies[i * SLOT_DOUBLES]
+    n_rows = job.rows_counted + (job.rows_counted == 0)
+    job.loss, job.penalty = loss / n_rows, 0.5 * job.alpha * squares / n_rows
+
+
 @kernel
 def drive(job: Job) -> None:
-    """Run whole rounds until `pause_at` is reached. Call again to go on."""
+    """Run whole rounds from `position` until `pause_at`. Call again to go on."""
+    if job.position == 0:
+        job.batch_stop = job.window_stop = job.rows_counted = 0
+        for i in range(job.n_tallies):
+            job.tallies[i * SLOT_DOUBLES] = 0
     while job.position < job.pause_at:
         if job.position < job.batch_stop or _begin_batch(job):
             _run_round(job)
@@ -116,3 +132,5 @@ def drive(job: Job) -> None:
             job.position = job.batch_stop
         if (job.position == job.window_stop) & (job.after_window[0].kernel != 0):
             call(job.dispatch, job, CLOSE, 0, job.n_members)
+    if job.position == job.n_rows:
+        _sum_tallies(job)
