@@ -1,6 +1,6 @@
 """A pytest plugin that puts our estimators, unstandardized, in scikit-learn's place."""
 
-from functools import partial
+from functools import partial, update_wrapper
 
 import numpy as np
 import pytest
@@ -8,8 +8,14 @@ from sklearn import neural_network
 
 from sknn import MLPClassifierXW, MLPRegressorXW
 
-neural_network.MLPClassifier = partial(MLPClassifierXW, standardize=False)
-neural_network.MLPRegressor = partial(MLPRegressorXW, standardize=False)
+
+def unstandardized(estimator):
+    # Some of the tests read the class's name.
+    return update_wrapper(partial(estimator, standardize=False), estimator, updated=())
+
+
+neural_network.MLPClassifier = unstandardized(MLPClassifierXW)
+neural_network.MLPRegressor = unstandardized(MLPRegressorXW)
 
 
 @pytest.fixture(autouse=True)

@@ -77,12 +77,22 @@ def test_long_sparse_rows_return_to_python_as_often_as_short_ones(monkeypatch):
 
 
 def test_ctrl_c_in_the_middle_of_a_long_epoch():
-    # The epoch would take minutes. The first fit compiles whatever it needs.
-    model = make_model(hidden_layer_sizes=(700, 700), batch_size=1, max_iter=1)
-    model.set_params(learning_rate_init=1e-4).fit(X[:9], y[:9])
-    many = np.tile(X, (500, 1)), np.tile(y, 500)
-    timer = threading.Timer(0.5, _thread.interrupt_main)
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        model.fit(*many)
-    assert np.isfinite(model.partial_fit(X[:9], y[:9]).predict(X)).all()
+    """Only the last row has a last column, so that column's weights show if it came."""
+    rows, targets = np.tile(X, (500, 1)), np.tile(y, 500)
+    rows = np.column_stack([rows / rows.std(axis=0), np.zeros(len(rows))])
+    rows[-1, -1] = 1
+    model = make_model(hidden_layer_sizes=(700, 700), activation="tanh", batch_size=1)
+    model.set_params(standardize=False, shuffle=False, alpha=0, max_iter=1)
+    # This compiles whatever is needed. The whole epoch would take about a minute.
+    model.set_params(warm_start=True).fit(rows[:9], targets[:9])
+    before, delay = model.coefs_[0].copy(), 0.1
+    # On a busy machine the key can come before the first step.
+    while np.array_equal(model.coefs_[0], before):
+        timer = threading.Timer(delay := 2 * delay, _thread.interrupt_main)
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            model.fit(rows, targets)
+    assert np.array_equal(model.coefs_[0][-1], before[-1])
+    model.partial_fit(rows[-1:], targets[-1:])
+    assert not np.array_equal(model.coefs_[0][-1], before[-1])
+    assert np.isfinite(model.predict(rows[:9])).all()

@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from samples import (
     assert_same_model,
@@ -17,8 +18,17 @@ from samples import (
     scaled_data,
     snapshot,
 )
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils.fixes import parse_version
 
+SKLEARN = parse_version(sklearn.__version__).release
+if SKLEARN >= (1, 9):
+    from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
+else:
+    FitCallback = object
+
+needs_callbacks = pytest.mark.skipif(SKLEARN < (1, 9), reason="new in scikit-learn 1.9")
 each_solver = pytest.mark.parametrize("solver", ["adam", "lbfgs"])
 
 
@@ -56,12 +66,17 @@ def test_silence_is_the_default(solver, capsys):
     assert capsys.readouterr() == ("", "")
 
 
-@pytest.fixture
-def callbacks():
-    return pytest.importorskip("sklearn.callback", reason="new in scikit-learn 1.9")
+def monitor_of(scoring):
+    name = "scoring_train" if SKLEARN >= (1, 10) else "scoring"
+    return ScoringMonitor(**{name: scoring})
 
 
-class Recorder:
+def logged_rows(log, part="train"):
+    rows = getattr(log, f"{part}_scores") if SKLEARN >= (1, 10) else log.data
+    return [row for row in rows if row["task_name"] in ("epoch", "lbfgs-iter")]
+
+
+class Recorder(FitCallback):
     """Notes each event and model, and asks to stop after the epoch `last`."""
 
     def __init__(self, last=None):
@@ -82,7 +97,7 @@ class Recorder:
         return len(self.models) == self.last
 
 
-@pytest.mark.usefixtures("callbacks")
+@needs_callbacks
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("solver", "task"), [("adam", "epoch"), ("lbfgs", "lbfgs-iter")]
@@ -95,7 +110,7 @@ def test_a_callback_can_stop_the_fit(solver, task):
     assert model.n_iter_ == 3
 
 
-@pytest.mark.usefixtures("callbacks")
+@needs_callbacks
 @both_estimators
 def test_a_checkpoint_is_the_model_of_its_epoch_and_can_go_on(task):
     (X, y), recorder = raw_data(task), Recorder()
@@ -106,7 +121,7 @@ def test_a_checkpoint_is_the_model_of_its_epoch_and_can_go_on(task):
     assert_same_model(checkpoint, model, 1e-9)
 
 
-@pytest.mark.usefixtures("callbacks")
+@needs_callbacks
 def test_each_call_of_a_stream_is_a_fit_of_one_epoch():
     recorder = Recorder()
     model = feed(make_model().set_callbacks(recorder), *raw_data())
@@ -114,7 +129,7 @@ def test_each_call_of_a_stream_is_a_fit_of_one_epoch():
     assert recorder.events.count("end epoch") == recorder.events.count("teardown") == 2
 
 
-@pytest.mark.usefixtures("callbacks")
+@needs_callbacks
 def test_a_failing_callback_leaves_the_model_as_it_was():
     class Failing(Recorder):
         def on_fit_task_end(self, estimator, context):
@@ -128,26 +143,52 @@ def test_a_failing_callback_leaves_the_model_as_it_was():
     assert failing.events[-1] == "teardown"
 
 
+@needs_callbacks
 @each_solver
-def test_the_scoring_monitor_scores_each_epoch(callbacks, solver):
+@pytest.mark.parametrize("routing", [False, True])
+def test_the_scoring_monitor_scores_each_epoch(solver, routing):
     (X, y), weights = raw_data(), np.linspace(0, 2, 200)
-    monitor = callbacks.ScoringMonitor(scoring="r2")
-    make_model(solver=solver).set_callbacks(monitor).fit(X, y, weights)
-    scores = [row["r2"] for row in monitor.get_logs().data if row["task_name"] != "fit"]
+    with sklearn.config_context(enable_metadata_routing=routing):
+        r2 = get_scorer("r2")
+        monitor = monitor_of(
+            {"r2": r2.set_score_request(sample_weight=True) if routing else r2}
+        )
+        # The recorder asks for no weights, and would fail if it were given them.
+        make_model(solver=solver).set_callbacks(monitor, Recorder()).fit(X, y, weights)
     expected = [
         make_model(solver=solver, max_iter=n).fit(X, y, weights).score(X, y, weights)
         for n in range(1, 6)
     ]
-    assert_allclose(scores, expected)
+    assert_allclose([row["r2"] for row in logged_rows(monitor.get_logs())], expected)
 
 
-def test_callbacks_inside_a_grid_search(callbacks, capsys):
-    pytest.importorskip("rich")
-    monitor = callbacks.ScoringMonitor(scoring="accuracy")
+@pytest.mark.skipif(SKLEARN < (1, 10), reason="new in scikit-learn 1.10")
+def test_a_validation_set_is_routed_to_the_scoring_monitor():
+    X, y = raw_data()
+    with sklearn.config_context(enable_metadata_routing=True):
+        monitor = ScoringMonitor(scoring_val="r2")
+        model = make_model().set_callbacks(monitor)
+        model.fit(X[:150], y[:150], X_val=X[150:], y_val=y[150:])
+    scores = [row["r2"] for row in logged_rows(monitor.get_logs(), "val")]
+    assert_allclose(scores, model.validation_scores_)
+
+
+@needs_callbacks
+def test_a_stream_with_weights_and_routing():
+    (X, y), weights, recorder = raw_data(), np.linspace(0, 2, 200), Recorder()
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_model().set_callbacks(recorder).partial_fit(X, y, weights)
+    assert recorder.events.count("end epoch") == 1
+    assert_same_model(model, make_model().partial_fit(X, y, weights))
+
+
+@needs_callbacks
+def test_callbacks_inside_a_grid_search(capsys):
+    monitor = monitor_of("accuracy")
     model = make_model("binary").set_callbacks(monitor)
     search = GridSearchCV(model, {"alpha": [0, 1]}, cv=2, error_score="raise")
-    search.set_callbacks(callbacks.ProgressBar(max_propagation_depth=None))
+    search.set_callbacks(ProgressBar(max_propagation_depth=None))
     search.fit(*raw_data("binary"))
-    rows = [row for log in monitor.get_logs("all") for row in log.data]
-    assert sum(row["task_name"] == "epoch" for row in rows) == 5 * (2 * 2 + 1)
+    rows = [row for log in monitor.get_logs("all") for row in logged_rows(log)]
+    assert len(rows) == 5 * (2 * 2 + 1)
     assert re.search(r"MLPClassifierXW.*100%", capsys.readouterr().out, re.DOTALL)
