@@ -10,7 +10,7 @@ import numpy as np
 from sknn._tabular.reading import Table
 
 # Equal rows are copies if chance would give a row fewer twins than this.
-CHANCE_TWINS = 0.1
+CHANCE_TWINS = 0.2
 # Copies share their target. If more of the repeated inputs than this have several
 # targets, the inputs recur by nature, as when all columns describe one of few products.
 CONFLICTING_SHARE = 0.1
@@ -23,12 +23,14 @@ def find_copies(table: Table, y: np.ndarray) -> np.ndarray:
     n_rows = len(y)
     columns = [values for values in table.numbers.T if not _is_serial(values)]
     inputs, log_chance = _combine([*columns, *table.codes.T], n_rows)
+    if inputs.max() + 1 == n_rows:
+        return np.arange(n_rows)
     records, _ = _combine([inputs, *y.reshape(n_rows, -1).T], n_rows)
     sizes = np.bincount(inputs)
     _, firsts = np.unique(records, return_index=True)
     n_conflicting = np.sum(np.bincount(inputs[firsts]) > 1)
     if n_conflicting <= CONFLICTING_SHARE * np.sum(sizes > 1):
-        twins = n_rows * np.exp(log_chance)
+        twins = n_rows * np.exp(log_chance) * ~_is_measured(columns, sizes[inputs])
     elif y.ndim == 2:
         # Among rows with the same inputs, only an equal target is a coincidence.
         twins = sizes[inputs] * np.exp(_combine(list(y.T), n_rows)[1])
@@ -42,6 +44,15 @@ def find_copies(table: Table, y: np.ndarray) -> np.ndarray:
 def _is_serial(values: np.ndarray) -> bool:
     """Recognize a row number or a record's ID, which even a copy gets anew."""
     return bool((values % 1 == 0).all()) and len(np.unique(values)) == len(values)
+
+
+def _is_measured(columns: list[np.ndarray], repeats: np.ndarray) -> np.ndarray:
+    """Mark rows with a fraction that no other row holds: a measurement, not an ID."""
+    is_measured = np.zeros(len(repeats), bool)
+    for values in columns:
+        _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        is_measured |= (values % 1 > 0) & (counts[codes] == repeats)
+    return is_measured
 
 
 def _combine(columns: list[np.ndarray], n_rows: int) -> tuple[np.ndarray, np.ndarray]:

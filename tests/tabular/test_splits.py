@@ -65,6 +65,12 @@ def test_copies_are_found_among_inputs_that_also_repeat_by_nature(rng):
     assert_array_equal(units, np.tile(np.arange(400), 2))
 
 
+def test_one_measured_column_is_enough_to_tell_copies(rng):
+    X, y = np.c_[rng.normal(size=300), rng.integers(2, size=300)], np.arange(300) % 2
+    units = find_copies(table(np.tile(X, (2, 1))), np.tile(y, 2))
+    assert_array_equal(units, np.tile(np.arange(300), 2))
+
+
 def products(rng, n_products):
     """Columns that all describe one product look as unlikely to recur as a copy."""
     return rng.integers(9, size=(n_products, 8))[rng.integers(n_products, size=1000)]
@@ -73,6 +79,7 @@ def products(rng, n_products):
 NATURAL = {
     "few cells": lambda rng: rng.integers(3, size=(1000, 3)),
     "many cells": lambda rng: rng.integers(6, size=(1000, 4)),
+    "fractions": lambda rng: rng.integers(6, size=(1000, 4)) / 7,
     "one ID": lambda rng: rng.integers(400, size=(1000, 1)),
     "dummies": lambda rng: np.eye(150)[rng.integers(150, size=1000)],
     "few products": lambda rng: products(rng, 30),

@@ -52,9 +52,10 @@ class Trend(NamedTuple):
     def hold_time(self, table: Table) -> Table:
         """Stop the clock at the ends of the training rows, but not the calendar."""
         numbers, index = table.numbers, self.column
-        times = np.clip(numbers[:, index : index + 1], self.start, self.end)
+        times = numbers[:, index : index + 1]
+        times = np.minimum(np.maximum(times, self.start), self.end)
         parts = [numbers[:, :index], times, numbers[:, index + 1 :]]
-        return table._replace(numbers=np.concatenate(parts, axis=1))
+        return Table(np.concatenate(parts, axis=1), table.codes)
 
     def terms(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """Return what each level is multiplied by, and what is then added."""
