@@ -13,7 +13,6 @@ of its own. An encoding's inputs come in five groups, and each `*_of` names colu
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from sknn._formulas.activations import ACTIVATIONS
 from sknn._tabular.model import Predictor
@@ -50,7 +49,8 @@ class Format1Ensemble:
             return blend
         if fold["members"][0]["link"] == "logistic":
             blend = np.concatenate([0 * blend, blend], axis=1)
-        return softmax(blend, axis=1)
+        odds = np.exp(blend - blend.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _encode(table: Table, encoding: dict[str, Any]) -> np.ndarray:
@@ -79,7 +79,7 @@ def _look_up(table: Table, lookup: dict[str, Any]) -> np.ndarray:
         cells = np.where(
             np.isnan(values), 0, np.searchsorted(lookup["edges"], values) + 1
         )
-    return np.take(lookup["table"], np.minimum(cells, len(lookup["table"]) - 1), axis=0)
+    return np.take(np.asarray(lookup["table"], like=cells), cells, axis=0, mode="clip")
 
 
 def _forward(member: dict[str, Any], values: np.ndarray) -> np.ndarray:

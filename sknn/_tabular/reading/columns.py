@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from sknn._tabular.reading.cells import cells_of
@@ -47,7 +48,8 @@ def as_table(X: Any) -> Columns:
 
 
 def _view_of(X: Any) -> Columns:
-    if isinstance(X, Mapping):
+    # One of SciPy's sparse formats is a dict.
+    if isinstance(X, Mapping) and not issparse(X):
         if X and all(isinstance(part, list) or np.ndim(part) for part in X.values()):
             return _Arrays(list(map(_as_column, X.values())), list(X))
         return _Records([X])

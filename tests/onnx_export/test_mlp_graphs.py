@@ -78,6 +78,23 @@ def test_random_regressors(seed):
     assert_close(outputs, model.predict(inputs).reshape(-1, n_outputs), dtype)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"loss": "gamma"},
+        {"loss": "tweedie"},
+        {"loss": "quantile", "quantile": (0.51, 0.49, 0.5, 0.52)},
+        {"activation": ("tanh", "relu")},
+    ],
+)
+def test_other_heads_and_mixed_activations(parameters, dtype):
+    inputs = X.astype(dtype)
+    model = MLPRegressorXW(**QUICK | parameters).fit(inputs, np.exp(Y / 3))
+    expected = model.predict(inputs).reshape(len(X), -1)
+    assert_close(run(model, inputs)[0], expected, dtype)
+
+
 @pytest.mark.parametrize("given", [np.float32, np.float64, np.int64])
 @pytest.mark.parametrize("trained", DTYPES)
 def test_large_offset_in_X_costs_no_accuracy(trained, given):
