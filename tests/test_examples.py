@@ -22,6 +22,7 @@ PAGES = [
     "docs/training.md",
     "docs/deployment.md",
     "docs/tabular.md",
+    "docs/explaining.md",
 ]
 
 
@@ -60,7 +61,13 @@ def check_intervals(text):
     assert 0.85 < numbers_after("Covered:", text)[0] < 0.95
 
 
+def check_minimize_surrogate(text):
+    assert numbers_after("Temperature:", text)[0] == pytest.approx(340, abs=2)
+    assert numbers_after("Pressure:", text)[0] == pytest.approx(2.5, abs=0.1)
+
+
 CHECKS = {
+    "minimize_surrogate.py": check_minimize_surrogate,
     "intervals.py": check_intervals,
     "quick_start.py": check_quick_start,
     "mixed_types.py": check_mixed_types,

@@ -13,7 +13,7 @@ _FITTED = {
     *CURVES,
     *("n_layers_", "n_outputs_", "standardized_", "n_iter_", "t_", "loss_"),
     *("best_loss_", "best_validation_score_", "n_features_in_", "feature_names_in_"),
-    *("classes_", "_has_sparse_labels", "_learner", "_checked"),
+    *("classes_", "feature_importances_", "_has_sparse_labels", "_learner", "_checked"),
 }
 
 
@@ -46,6 +46,10 @@ def after_training(
         "best_loss_": None if stops_early else memory.best_loss,
         "best_validation_score_": memory.best_score if stops_early else None,
     }
+    if history.importances is None:
+        fields.pop("feature_importances_", None)
+    else:
+        found["feature_importances_"] = history.importances
     curves = losses, history.validation_scores, history.validation_losses
     for name, curve in zip(CURVES, curves, strict=False):
         if fields.get(name) is None:

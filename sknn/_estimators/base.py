@@ -16,6 +16,7 @@ from sknn._data import arrays
 from sknn._data.rows import Rows
 from sknn._estimators import attributes, conversion, storage
 from sknn._estimators.callbacks import CallbackSupport, train_with_callbacks
+from sknn._estimators.explaining import ExplainingMLP
 from sknn._estimators.parameters import CONSTRAINTS, to_config
 from sknn._model.fitted import FittedNetwork
 from sknn._sklearn_internals import CALLBACKS, validate_parameter_constraints
@@ -31,7 +32,7 @@ def has_minibatches(model: Any) -> bool:
     return True
 
 
-class BaseMLP(CallbackSupport, BaseEstimator):
+class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
     """Checks parameters and data, and hands them to a learner that holds the model."""
 
     _parameter_constraints: ClassVar[dict[str, list]] = CONSTRAINTS
@@ -214,7 +215,10 @@ class BaseMLP(CallbackSupport, BaseEstimator):
         learner, fields = draft._learner, draft.__dict__
         before = learner.fitted
         try:
-            getattr(learner, method)(config, problem, observers)
+            if method == "fit":
+                learner.fit(config, problem, observers, summarizes=True)
+            else:
+                learner.partial_fit(config, problem, observers)
         finally:
             # Ctrl-C leaves a new network too.
             if learner.fitted is not before:

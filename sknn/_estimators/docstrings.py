@@ -75,6 +75,9 @@ coefs_ : list of ndarray
         Each layer's weights, of shape (inputs, units). Edits to them take effect.
     intercepts_ : list of ndarray
         Each layer's biases, of shape (units,). Edits to them take effect.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the model's sensitivity. `fit` sets it, and
+        `partial_fit` removes it.
     standardized_ : tuple of str
         Which of "X" and "y" were standardized. Losses are those of that problem.
     loss_ : float

@@ -118,6 +118,13 @@ class FittedNetwork:
             return np.sort(outputs)[:, self.quantile_ranks()]
         return outputs
 
+    def hidden(self, X: Any, layer: int) -> np.ndarray:
+        """Return (rows, units) of a hidden layer, which may be counted from the end."""
+        predictor = self.take_predictor()
+        values = predictor.hidden(X, layer)
+        self._idle.append(predictor)
+        return values
+
     def quantile_ranks(self) -> np.ndarray:
         return np.argsort(np.argsort(self.quantiles))
 

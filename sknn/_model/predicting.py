@@ -118,18 +118,44 @@ class BoundPredictor:
             raise ValueError(TOO_LARGE)
         return Inputs(rows)
 
-    def outputs(self, X: Any, link: Any) -> np.ndarray:
+    def check_link(self, link: Any) -> None:
         if link not in LINKS and (link != "softmax" or self.network.sizes[-1] == 1):
             raise ValueError(
                 f"out_activation_ is {link!r}. It must be one of {sorted(LINKS)}, or "
                 "'softmax' for several outputs."
             )
+
+    def outputs(self, X: Any, link: Any) -> np.ndarray:
+        if link not in LINKS:
+            self.check_link(link)
         y_offset = self._y_offset
         first_link = link if y_offset is None else "identity"
         outputs = self.backend.predict(self.inputs(X), first_link)
         if outputs is None:
             raise ValueError(TOO_LARGE)
         return outputs if y_offset is None else LINKS[link](outputs + y_offset)[0]
+
+    def hidden(self, X: Any, layer: int) -> np.ndarray:
+        n_hidden = len(self.network.layers) - 1
+        if not -n_hidden <= layer < n_hidden:
+            raise ValueError(f"layer is {layer}, for {n_hidden} hidden layer(s).")
+        if (values := self.backend.hidden(self.inputs(X), layer % n_hidden)) is None:
+            raise ValueError(TOO_LARGE)
+        return values
+
+    def jacobians(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the outputs before the link, and (rows, outputs, inputs) of slopes."""
+        inputs, dtype = self.inputs(X), self.network.dtype
+        outputs, slopes = np.empty((X.shape[0], self.network.sizes[-1]), dtype), []
+        for index in range(outputs.shape[1]):
+            deltas = np.zeros(outputs.shape, dtype)
+            deltas[:, index] = 1
+            if (found := self.backend.input_gradients(inputs, deltas, outputs)) is None:
+                raise ValueError(TOO_LARGE)
+            slopes.append(found[:, np.newaxis])
+        if self._y_offset is not None:
+            outputs = outputs + self._y_offset
+        return outputs, slopes[0] if len(slopes) == 1 else np.hstack(slopes)
 
 
 def _is_view_of(array: np.ndarray, source: Any) -> bool:

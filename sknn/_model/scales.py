@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknn._data.rows import Rows, stack, weight_unit
+from sknn._formulas.columns import Profile
 from sknn._host.surveys import survey
 from sknn._model import robust
 from sknn._model.heads import Head
@@ -30,16 +31,24 @@ class Scales(NamedTuple):
     """A stream's rows, until it has enough of them to choose for good."""
 
     @classmethod
-    def chosen(cls, standardize: bool | str, rows: Rows, head: Head) -> "Scales":
-        """Choose from rows of which some have weight."""
+    def chosen(
+        cls,
+        standardize: bool | str,
+        rows: Rows,
+        head: Head,
+        profile: Profile | None = None,
+    ) -> "Scales":
+        """Choose from rows of which some have weight. `profile` is X's, if at hand."""
         scales = cls(standardize).with_target_spread(rows, head)
         if not standardize:
             return scales
-        return scales.with_inputs(rows, head).with_targets(rows, head)
+        return scales.with_inputs(rows, head, profile).with_targets(rows, head)
 
-    def with_inputs(self, rows: Rows, head: Head) -> "Scales":
+    def with_inputs(
+        self, rows: Rows, head: Head, profile: Profile | None = None
+    ) -> "Scales":
         X, _, weights = rows
-        profile = survey(X, weights)
+        profile = profile or survey(X, weights)
         unit = 1.0 if weights is None else weight_unit(weights.sum() / rows.n_counted)
         chosen = input_scales(profile, self.standardize != "auto", unit)
         return self._with(Ranges.of(profile, chosen), self.y, head)

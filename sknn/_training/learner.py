@@ -14,6 +14,8 @@ from sklearn.utils import check_random_state
 from sknn._backends import get_backend
 from sknn._backends.interface import Dataset, Network, Plan
 from sknn._data.rows import Rows
+from sknn._explaining.importances import network_importances
+from sknn._host.surveys import survey
 from sknn._model.fitted import FittedNetwork
 from sknn._model.scales import Scales
 from sknn._training import randomness, resuming
@@ -39,6 +41,8 @@ class Learner:
 
     history: History
     """Of the latest call."""
+    training_mean: np.ndarray | None = None
+    """Of the columns of X, in the latest `fit` that was summarized."""
     _run: Run | None = None
     """Between the calls of a stream, its trainer holds the model's state already."""
     _generator: tuple[np.random.RandomState, np.ndarray] | None = None
@@ -56,11 +60,18 @@ class Learner:
         self.memory: Any = memory
 
     def fit(
-        self, config: Config, problem: Problem, observers: Sequence[Observer] = ()
+        self,
+        config: Config,
+        problem: Problem,
+        observers: Sequence[Observer] = (),
+        summarizes: bool = False,
     ) -> None:
-        """Train on all the rows, until a stop."""
+        """Train on all the rows, until a stop.
+
+        If it `summarizes`, it then finds their mean and the columns' importances.
+        """
         try:
-            self._attempt(self._fit, config, problem, observers)
+            self._attempt(self._fit, config, problem, observers, summarizes)
         finally:
             self._run = None
 
@@ -80,7 +91,9 @@ class Learner:
                 self.scales, self.memory = scales, memory
             raise
 
-    def _fit(self, config: Config, problem: Problem, observers: Any) -> None:
+    def _fit(
+        self, config: Config, problem: Problem, observers: Any, summarizes: bool
+    ) -> None:
         rows, head, held_out = problem
         if not rows.n_counted:
             raise ValueError(
@@ -96,13 +109,14 @@ class Learner:
         stored = self.memory and self.memory.fingerprint
         is_same = resuming.is_same_problem(fitted, stored, fingerprint)
         parameters = self._resume(config, network, is_same)
-        memory = self.memory
+        memory, profile = self.memory, None
         if fitted and self._keeps_scales(config, problem):
             self.scales, parameters = resuming.warm_start(
                 fitted, self.scales, config, rows, head, memory.n_counted
             )
         else:
-            self.scales = Scales.chosen(config.standardize, rows, head)
+            profile = survey(rows.X, rows.weights) if config.standardize else None
+            self.scales = Scales.chosen(config.standardize, rows, head, profile)
             if fitted:
                 parameters = fitted.parameters_under(self.scales.scaling)
             else:
@@ -136,6 +150,12 @@ class Learner:
         usual = partial(usual_loss, data) if is_known else lambda: math.inf
         solve = partial(run.fit, order, validation, Alarm(config, head, usual))
         self._train(run, data, alpha, observers, solve, config.max_iter)
+        if summarizes:
+            profile = profile or survey(rows.X, rows.weights)
+            self.training_mean = profile.mean.copy()
+            self.history.importances = network_importances(
+                self.fitted, rows, profile.deviation, n_rows * len(self.history.losses)
+            )
 
     def _partial_fit(self, config: Config, problem: Problem, observers: Any) -> None:
         rows, head, _ = problem
@@ -328,10 +348,13 @@ class Learner:
             "network": self.fitted and self.fitted.to_plain(),
             "scales": self.scales and self.scales.to_plain(),
             "memory": memory,
+            "training_mean": self.training_mean,
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Learner":
         fitted = FittedNetwork.from_plain(plain["network"])
         scales = plain["scales"] and Scales.from_plain(plain["scales"], fitted.scaling)
-        return cls(fitted, scales, plain["memory"] and Memory(**plain["memory"]))
+        learner = cls(fitted, scales, plain["memory"] and Memory(**plain["memory"]))
+        learner.training_mean = plain.get("training_mean")
+        return learner

@@ -64,6 +64,8 @@ class History:
     n_rows_trained = 0
     shortfall: str | None = None
     """Why the result may not have converged."""
+    importances: np.ndarray | None = None
+    """Of the columns of X, after a fit that has come to its end."""
 
     def __init__(self) -> None:
         self.losses: list[float] = []

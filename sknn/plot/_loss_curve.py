@@ -1,16 +1,13 @@
-"""Pictures of fitted models. This module needs matplotlib, the `plot` extra."""
+"""The loss after each epoch."""
 
 from collections.abc import Sequence
 from typing import Any, Self
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-__all__ = ["LossCurveDisplay"]
+from sknn.plot._common import as_text, axes_or_new, unwrap
 
 
 class LossCurveDisplay:
@@ -70,10 +67,9 @@ class LossCurveDisplay:
         display : LossCurveDisplay
             This display.
         """
-        ax = plt.subplots(layout="constrained")[1] if ax is None else ax
+        ax = axes_or_new(ax)
         name = self.name if name is None else name
-        # Between dollar signs, matplotlib would read a name as a formula.
-        suffix = "" if name is None else f" ({name})".replace("$", r"\$")
+        suffix = "" if name is None else f" ({as_text(name)})"
         epochs = np.arange(1, len(self.training_loss) + 1)
 
         marker = "o" if len(epochs) == 1 else ""
@@ -133,7 +129,7 @@ class LossCurveDisplay:
         display : LossCurveDisplay
             The display, already drawn.
         """
-        model = _network_in(estimator)
+        _, model = unwrap(estimator)
         if not getattr(model, "loss_curve_", None):
             raise ValueError(f"This {type(model).__name__} has no loss_curve_ to draw.")
         # Copies, because further training extends the model's lists.
@@ -145,15 +141,6 @@ class LossCurveDisplay:
             name=name,
         )
         return display.plot(ax, **kwargs)
-
-
-def _network_in(estimator: Any) -> Any:
-    check_is_fitted(estimator)
-    if isinstance(estimator, Pipeline):
-        return _network_in(estimator[-1])
-    if hasattr(estimator, "best_estimator_"):
-        return _network_in(estimator.best_estimator_)
-    return estimator
 
 
 def _best_epoch(model: Any) -> int | None:
