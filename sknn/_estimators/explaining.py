@@ -82,10 +82,11 @@ class ExplainingMLP(ExplainingMixin):
 def _summary(learner: Learner, sizes: tuple[int, ...]) -> tuple[Any, Any]:
     """Return the mean of X and the spread of y, where they are known."""
     assert learner.fitted is not None
-    mean, y = learner.training_mean, learner.scales and learner.scales.y
+    mean: Any = learner.training_mean
+    y = learner.scales and learner.scales.y
     if mean is None:  # A stream may have been centred on the mean of its first rows.
         mean = learner.fitted.scaling.x_offset
-    spread = y.spread if y and y.is_standardized else None
+    spread: Any = y.spread if y and y.is_standardized else None
     # A user may have replaced the weights with those of another shape.
     return (
         mean if np.shape(mean) == sizes[:1] else None,

@@ -5,7 +5,6 @@ After the target come the loss's own settings, of which there are at most `N_SET
 
 from collections.abc import Callable
 from functools import wraps
-from typing import NamedTuple
 
 import numpy as np
 
@@ -90,32 +89,14 @@ def binary_log_loss(u: Operand, target: Operand, *unused: Operand) -> Pair:
     return loss, sign * slope
 
 
-class Loss(NamedTuple):
-    formula: Callable[..., Pair] | None
-    """None for softmax's cross-entropy, which is not elementwise."""
-    link: str = "identity"
-    averages_outputs: bool = False
-    """Whether the reported loss is a mean over outputs. Gradients always sum."""
-    judged_by_loss: bool = False
-    """Whether early stopping goes by this loss, because R² would mislead it."""
-
-
-REGRESSION_LOSSES = {
-    "squared_error": Loss(squared_error, averages_outputs=True),
-    "poisson": Loss(poisson, link="exp"),
-    "gamma": Loss(gamma, link="exp"),
-    "tweedie": Loss(tweedie, link="exp"),
-    "absolute_error": Loss(absolute_error, averages_outputs=True, judged_by_loss=True),
-    "huber": Loss(huber, averages_outputs=True, judged_by_loss=True),
-    "quantile": Loss(quantile, averages_outputs=True, judged_by_loss=True),
+ELEMENTWISE_LOSSES: dict[str, Callable[..., Pair]] = {
+    "squared_error": squared_error,
+    "absolute_error": absolute_error,
+    "huber": huber,
+    "quantile": quantile,
+    "poisson": poisson,
+    "gamma": gamma,
+    "tweedie": tweedie,
+    "binary_log_loss": binary_log_loss,
 }
-
-LOSSES = {
-    **REGRESSION_LOSSES,
-    "binary_log_loss": Loss(binary_log_loss, link="logistic"),
-    "log_loss": Loss(None, link="softmax"),
-}
-
-ELEMENTWISE_LOSSES = {
-    name: loss.formula for name, loss in LOSSES.items() if loss.formula
-}
+"""The other one, "log_loss", works on whole rows, so each backend has a head for it."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sknn._formulas.losses import LOSSES
+from sknn._formulas.losses import ELEMENTWISE_LOSSES
 from sknn._model import robust
 from sknn._model.scaling import Scaling
 
@@ -77,7 +77,7 @@ class Head:
 
         Here and in scorers, `outputs` is (epochs, rows, outputs).
         """
-        formula: Any = LOSSES[self.loss].formula
+        formula = ELEMENTWISE_LOSSES[self.loss]
         numbers = (None, None) if setting is None else setting
         losses = mean(formula(outputs, targets, *numbers)[0])
         return losses.sum(axis=-1) / (self.n_outputs if self.averages_outputs else 1)

@@ -1,6 +1,5 @@
 """The score and the loss on held-out rows."""
 
-
 import numpy as np
 
 from sknn._backends.interface import Dataset, Trainer

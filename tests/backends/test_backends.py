@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 
 from sknn._backends.interface import Inputs
 from sknn._formulas.activations import ACTIVATIONS
-from sknn._formulas.losses import LOSSES
+from sknn._formulas.losses import ELEMENTWISE_LOSSES
 from sknn._formulas.optimizers import OPTIMIZERS
 
 
@@ -44,7 +44,7 @@ MIXES = [
 def test_the_mixes_cover_every_formula():
     activations, losses, optimizers, _ = map(set, zip(*MIXES, strict=True))
     assert activations | {"sigmoid"} > set(ACTIVATIONS)
-    assert losses == set(LOSSES)
+    assert losses == {*ELEMENTWISE_LOSSES, "log_loss"}
     assert optimizers == set(OPTIMIZERS)
 
 
