@@ -250,3 +250,21 @@ class Backend(Protocol):
     def Trainer(self, plan: Plan) -> Trainer: ...
 
     def Predictor(self, network: Network, n_threads: int | None) -> Predictor: ...
+
+
+def jacobians(
+    predictor: Predictor, network: Network, inputs: Inputs
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the outputs before the link, and (rows, outputs, inputs) of their slopes.
+
+    None means that a dense input is not finite.
+    """
+    shape = inputs.X.shape[0], network.sizes[-1]
+    outputs, slopes = np.empty(shape, network.dtype), []
+    for index in range(shape[1]):
+        deltas = np.zeros(shape, network.dtype)
+        deltas[:, index] = 1
+        if (found := predictor.input_gradients(inputs, deltas, outputs)) is None:
+            return None
+        slopes.append(found[:, np.newaxis])
+    return outputs, slopes[0] if len(slopes) == 1 else np.hstack(slopes)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sknn._explaining import paths
-from sknn._explaining.links import Pair, in_order, through_link
+from sknn._explaining.links import Pair, through_link
 from sknn._model.fitted import FittedNetwork
 from sknn._model.weights import Weights, times
 
@@ -17,8 +17,7 @@ def values_and_jacobians(fitted: FittedNetwork, X: Any) -> Pair:
     predictor.check_link(fitted.link)
     outputs, jacobians = predictor.jacobians(X)
     fitted.return_predictor(predictor)
-    linked = through_link(str(fitted.link), outputs, jacobians)
-    return in_order(*linked, fitted.quantile_ranks()) if fitted.quantiles else linked
+    return through_link(str(fitted.link), fitted.quantiles, outputs, jacobians)
 
 
 def contributions(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sknn._backends import get_backend
-from sknn._backends.interface import Inputs, Network
+from sknn._backends.interface import Inputs, Network, jacobians
 from sknn._formulas.activations import LINKS
 from sknn._model.scaling import Scaling, sparse_inputs
 from sknn._model.weights import Weights
@@ -145,17 +145,10 @@ class BoundPredictor:
 
     def jacobians(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the outputs before the link, and (rows, outputs, inputs) of slopes."""
-        inputs, dtype = self.inputs(X), self.network.dtype
-        outputs, slopes = np.empty((X.shape[0], self.network.sizes[-1]), dtype), []
-        for index in range(outputs.shape[1]):
-            deltas = np.zeros(outputs.shape, dtype)
-            deltas[:, index] = 1
-            if (found := self.backend.input_gradients(inputs, deltas, outputs)) is None:
-                raise ValueError(TOO_LARGE)
-            slopes.append(found[:, np.newaxis])
-        if self._y_offset is not None:
-            outputs = outputs + self._y_offset
-        return outputs, slopes[0] if len(slopes) == 1 else np.hstack(slopes)
+        if (found := jacobians(self.backend, self.network, self.inputs(X))) is None:
+            raise ValueError(TOO_LARGE)
+        outputs, slopes = found
+        return outputs if self._y_offset is None else outputs + self._y_offset, slopes
 
 
 def _is_view_of(array: np.ndarray, source: Any) -> bool:
