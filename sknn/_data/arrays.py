@@ -45,6 +45,26 @@ def ready_array(fitted: dict[str, Any], X: Any) -> np.ndarray | None:
     return None
 
 
+def ready_targets(y: Any) -> np.ndarray | None:
+    """Return a regressor's y as floats, perhaps not finite, if that is quick to do."""
+    if type(y) is not np.ndarray:
+        y = _few_as_floats(_unwrapped(y))
+    elif y.dtype.kind != "f":
+        y = _few_as_floats(y)
+    if type(y) is np.ndarray and y.dtype in FLOATS and y.size:
+        # A single column calls for a warning.
+        return y if y.ndim == 1 or (y.ndim == 2 and y.shape[1] > 1) else None
+    return None
+
+
+def _unwrapped(y: Any) -> Any:
+    """Return the array inside a series that has one."""
+    is_series = hasattr(y, "to_numpy") and isinstance(
+        getattr(y, "dtype", None), np.dtype
+    )
+    return y.to_numpy() if is_series else y
+
+
 def _few_as_floats(values: Any) -> Any:
     """Convert a short list or array of plain numbers, and leave all else as it is."""
     kind = type(values)
@@ -135,6 +155,8 @@ def _nat_as_nan(array: np.ndarray, original: Any) -> np.ndarray:
 
 def as_labels(y: Any, name: str) -> Any:
     """Refuse missing labels, and unbox numbers that objects or nullable dtypes hold."""
+    if type(y) is np.ndarray and y.dtype.kind != "O":
+        return y
     if isinstance(y, list | tuple):
         # NumPy would spell a NaN among text as "nan", which would become a class.
         _refuse_missing(np.array(y, dtype=object), name)
@@ -192,9 +214,7 @@ def check_targets(model: Any, y: Any, n_rows: int, dtype: Any, name: str) -> np.
         raise ValueError(
             f"{type(model).__name__} requires y to be passed, but the target y is None."
         )
-    if hasattr(y, "to_numpy") and isinstance(getattr(y, "dtype", None), np.dtype):
-        y = y.to_numpy()
-    y = as_labels(y, name) if dtype is None else _few_as_floats(y)
+    y = as_labels(y, name) if dtype is None else _few_as_floats(_unwrapped(y))
     is_ready = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubUO"
     if is_ready and dtype is not None:
         is_ready = y.dtype in FLOATS

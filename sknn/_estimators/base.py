@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
-from operator import attrgetter, is_
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -36,10 +35,9 @@ class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
     """Checks parameters and data, and hands them to a learner that holds the model."""
 
     _parameter_constraints: ClassVar[dict[str, list]] = CONSTRAINTS
-    _read_parameters: ClassVar[attrgetter]
     _sklearn_class: ClassVar[str]
-    _checked: tuple[tuple, Config] | None = None
-    """The last parameters that proved valid, and their frozen form."""
+    _checked: Config | None = None
+    """The parameters in frozen form, once they have proved valid."""
     _learner: Learner
     warm_start: bool
 
@@ -47,26 +45,29 @@ class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
     intercepts_ = attributes.WeightList("intercepts")
     out_activation_ = attributes.Link()
 
-    def __init_subclass__(cls, **more: Any) -> None:
-        super().__init_subclass__(**more)
-        cls._read_parameters = attrgetter(*cls._parameter_constraints)
-
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments under their own names."""
         for name, value in arguments.items():
             if name != "self":
                 setattr(self, name, value)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in self._parameter_constraints:
+            self.__dict__.pop("_checked", None)
+
     def _config(self) -> Config:
-        """Check the parameters, unless they are the objects that were checked last."""
-        values, checked = self._read_parameters(self), self._checked
-        if checked and all(map(is_, values, checked[0])):
-            return checked[1]
-        constraints = self._parameter_constraints
-        parameters = dict(zip(constraints, values, strict=True))
-        validate_parameter_constraints(constraints, parameters, type(self).__name__)
-        self._checked = values, to_config(parameters)
-        return self._checked[1]
+        """Check the parameters, unless none has been set since the last check."""
+        if (config := self._checked) is None:
+            constraints = self._parameter_constraints
+            parameters = {name: getattr(self, name) for name in constraints}
+            validate_parameter_constraints(constraints, parameters, type(self).__name__)
+            config = self._checked = to_config(parameters)
+        return config
+
+    def _quick_targets(self, y: Any, n_rows: int, more: dict) -> np.ndarray | None:
+        """Return a stream's targets as a matrix, if they need no sample weights."""
+        raise NotImplementedError
 
     def _problem(
         self, config: Config, X: Any, y: Any, weights: np.ndarray | None, **more: Any
@@ -134,6 +135,20 @@ class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Self:
+        fields, config = self.__dict__, self._checked
+        if config and sample_weight is None and CALLBACKS not in fields:
+            learner, rows = self._learner, arrays.ready_array(fields, X)
+            targets = None if rows is None else self._quick_targets(y, len(rows), more)
+            if targets is not None:
+                before = learner.fitted
+                try:
+                    if learner.partial_fit_quickly(config, rows, targets):
+                        return self
+                finally:
+                    if learner.fitted is not before:
+                        fields.update(
+                            attributes.after_training(learner, config, fields)
+                        )
         # Once a model has been trained, checking its data sets no attribute.
         is_trained = "n_iter_" in self.__dict__
         draft = self if is_trained else self._draft(is_blank=not self._has_weights())

@@ -103,6 +103,13 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         rows = Rows(X, labels.encode(y, self.classes_, "y"), weights)
         return Problem(rows, classification_head(len(self.classes_), y.ndim == 2))
 
+    def _quick_targets(self, y: Any, n_rows: int, more: dict) -> np.ndarray | None:
+        if self.class_weight is not None or "classes_" not in self.__dict__:
+            return None
+        y = check_targets(self, y, n_rows, None, "y")
+        self._declare_classes(more["classes"], y)
+        return labels.encode(y, self.classes_, "y")
+
     def _find_classes(self, y: np.ndarray) -> None:
         found = labels.classes_of(y)
         if not hasattr(self, "classes_"):

@@ -8,7 +8,7 @@ from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
 from sknn._backends.interface import FLOATS
-from sknn._data.arrays import check_targets
+from sknn._data.arrays import check_targets, ready_targets
 from sknn._data.rows import Rows
 from sknn._estimators import docstrings
 from sknn._estimators.base import BaseMLP, has_minibatches
@@ -92,6 +92,10 @@ class MLPRegressorXW(RegressorMixin, BaseMLP):
         head = regression_head(config.loss, y.shape[1], *numbers)
         head.check(y, "y")
         return Problem(Rows(X, y, weights), head)
+
+    def _quick_targets(self, y: Any, n_rows: int, more: dict) -> np.ndarray | None:
+        y = ready_targets(y)
+        return None if y is None else y.reshape(len(y), -1)
 
     def _held_out(self, X: Any, y: Any, weights: Any, problem: Problem) -> Rows:
         y = check_targets(self, y, X.shape[0], FLOATS, "y_val").reshape(X.shape[0], -1)

@@ -12,15 +12,15 @@ import numpy as np
 from sknn._formulas.columns import Profile
 
 # A value is outside if it is beyond all those seen, and this many spreads from their
-# mean. By Chebyshev's inequality at most 8% of rows are, unless the column has changed.
-REACH = 3.5
+# mean. By Chebyshev's inequality at most 5% of rows are, unless the column has changed.
+REACH = 4.5
 # A column is drifting once more than this share of at least WINDOW rows lie outside.
 OUTSIDE_SHARE, WINDOW = 1 / 8, 256
 # A constant column takes its scale from this many rows that differ, without waiting.
 WAKING_ROWS = 8
 # A drifting column's scale is renewed once it is this share of a spread out of date.
 STALE = 0.02
-# A clock's range grows about fourfold when it is found to drift. This is far more.
+# A clock's range grows about fivefold when it is found to drift. This is far more.
 LEAP = 10
 _BLOCK_CELLS = 2**18
 

@@ -13,7 +13,8 @@ from sknn._model.ranges import Ranges
 from sknn._model.scaling import UNSCALED, Scaling
 from sknn._model.standardizing import input_scales, target_moments
 
-# This many rows tell a standard deviation to within about 5%.
+# This many rows tell a standard deviation to within about 5%. It is a power of two,
+# as a stream chooses whenever its rows pass one.
 CHOOSING_ROWS = 256
 
 
@@ -107,14 +108,21 @@ class Scales(NamedTuple):
             is_enough = rows.n_counted >= CHOOSING_ROWS
             parts = (rows,) if is_enough else (*self.first_rows, rows)
             return Scales.chosen(self.standardize, stack(parts), head)
-        parts = *self.first_rows, rows.copy()
-        # Choosing takes as long as ten one-row calls, so it waits for twice the rows.
-        if n_rows.bit_length() == n_before.bit_length() and self.contain(rows):
-            return Scales(*self[:-1], parts)
-        joined = stack(parts)
+        if self.contain(rows) and (waiting := self.waiting(rows, n_before)):
+            return waiting
+        joined = stack((*self.first_rows, rows.copy()))
         return Scales.chosen(self.standardize, joined, head)._replace(
             first_rows=(joined,)
         )
+
+    def waiting(self, rows: Rows, n_before: int) -> "Scales | None":
+        """Only remember more first rows, or return None if it is time to choose again.
+
+        Choosing takes as long as ten one-row calls, so it waits for twice the rows.
+        """
+        if (n_before + rows.n_counted).bit_length() != n_before.bit_length():
+            return None
+        return Scales(*self[:-1], (*(self.first_rows or ()), rows.copy()))
 
     def including(self, rows: Rows, head: Head, n_before: int) -> "Scales":
         """Widen the scales of any columns that rows keep falling outside of."""

@@ -26,10 +26,8 @@ from sknn._training.lbfgs import LBFGS
 from sknn._training.problem import Problem, dataset, usable_weights
 from sknn._training.progress import open_display
 from sknn._training.run import History, Memory, Observer, Run
+from sknn._training.staging import SHORT_CALL, Staging
 from sknn._training.validation import Validation
-
-# Calls of up to this many rows share a trainer, whatever their sizes.
-SHORT_CALL = 256
 
 
 class Learner:
@@ -45,6 +43,7 @@ class Learner:
     """Of the columns of X, in the latest `fit` that was summarized."""
     _run: Run | None = None
     """Between the calls of a stream, its trainer holds the model's state already."""
+    _staging: Staging | None = None
     _generator: tuple[np.random.RandomState, np.ndarray] | None = None
     """A caller's generator, and its state when this call took it over."""
 
@@ -149,13 +148,53 @@ class Learner:
         is_known = config.standardize or not fitted
         usual = partial(usual_loss, data) if is_known else lambda: math.inf
         solve = partial(run.fit, order, validation, Alarm(config, head, usual))
-        self._train(run, data, alpha, observers, solve, config.max_iter)
+        self._train(run, data, n_rows, alpha, observers, solve, config.max_iter)
         if summarizes:
             profile = profile or survey(rows.X, rows.weights)
             self.training_mean = profile.mean.copy()
             self.history.importances = network_importances(
                 self.fitted, rows, profile.deviation, n_rows * len(self.history.losses)
             )
+
+    def partial_fit_quickly(self, config: Config, X: np.ndarray, y: np.ndarray) -> bool:
+        """Do as `partial_fit` if nothing needs setting up, and say whether that was so.
+
+        X and y are matrices that may not be finite. The head is that of the last call.
+        """
+        staging, scales, n_rows = self._staging, self.scales, len(X)
+        if staging is None or not self._is_current(config):
+            return False
+        # A batch that has to be clipped to the rows calls for a warning.
+        if not isinstance(config.batch_size, str) and config.batch_size > n_rows:
+            return False
+        if not staging.take(X, y, scales):
+            return False
+        if scales.first_rows is not None:
+            scales = scales.waiting(Rows(X, y), self.memory.n_counted)
+            if scales is None:
+                return False
+        self._attempt(self._train_staged, config, scales, staging.data, n_rows)
+        return True
+
+    def _train_staged(
+        self, config: Config, scales: Scales, data: Dataset, n_rows: int
+    ) -> None:
+        run: Any = self._run
+        self.scales, self.memory = scales, (memory := self.memory.copy())
+        memory.n_counted += n_rows
+        memory.total_weight += n_rows
+        self._train(run, data, n_rows, config.alpha, (), run.continue_once)
+
+    def _is_current(self, config: Config) -> bool:
+        """Whether the last call's trainer holds the model as it is, for this config."""
+        run, fitted = self._run, self.fitted
+        return (
+            run is not None
+            and fitted is not None
+            and run.config is config
+            and fitted.link == run.head.link
+            and not fitted.is_edited()
+        )
 
     def _partial_fit(self, config: Config, problem: Problem, observers: Any) -> None:
         rows, head, _ = problem
@@ -164,14 +203,10 @@ class Learner:
         is_sparse = not isinstance(rows.X, np.ndarray)
         fitted, scales = self.fitted, self.scales
         if (
-            run is not None
-            and fitted is not None
-            and run.config is config
+            self._is_current(config)
             and run.head is head
             and (batch_size, is_sparse) == (run.plan.batch_size, run.plan.sparse)
             and rows.X.shape[1] == run.plan.network.sizes[0]
-            and fitted.link == head.link
-            and not fitted.is_edited()
         ):
             self.memory = self.memory.copy()
             network, parameters = run.plan.network, None
@@ -197,16 +232,16 @@ class Learner:
                     parameters = fitted.parameters_under(scales.scaling)
         if run is None:
             plan = config.plan(network, head, batch_size, is_sparse)
-            run = self._load(config, problem, plan, parameters)
+            run, self._staging = self._load(config, problem, plan, parameters), None
+            if batch_size <= SHORT_CALL and not is_sparse:
+                self._staging = Staging(plan, head, rows.y.shape[1])
         elif parameters is not None:
             run.trainer.load(parameters.astype(network.dtype, copy=False)[np.newaxis])
-        if (
-            parameters is not None
-            or self.scales.target_spread is not scales.target_spread
-        ):
-            self._setting = head.setting(self.scales.scaling, self.scales.target_spread)
-        data, alpha = self._training_data(config, problem, self._setting, network.dtype)
-        self._train(run, data, alpha, observers, run.continue_once, 1)
+        if self._staging:
+            self._staging.is_stale = True
+        setting = head.setting(self.scales.scaling, self.scales.target_spread)
+        data, alpha = self._training_data(config, problem, setting, network.dtype)
+        self._train(run, data, len(rows.y), alpha, observers, run.continue_once)
 
     def _keeps_scales(self, config: Config, problem: Problem) -> bool:
         scales = self.scales
@@ -290,14 +325,15 @@ class Learner:
         self,
         run: Run,
         data: Dataset,
+        n_rows: int,
         alpha: float,
         observers: Sequence[Observer],
         solve: Callable[[], None],
-        max_iter: int,
+        max_iter: int = 1,
     ) -> None:
         display = open_display(max_iter) if run.config.verbose else None
         observers = (display, *observers) if display else observers
-        self.history = run.begin(self.memory, alpha, observers, len(data.targets))
+        self.history = run.begin(self.memory, alpha, observers, n_rows)
         try:
             run.trainer.bind(data)
             solve()
