@@ -31,8 +31,9 @@ def ready_array(fitted: dict[str, Any], X: Any) -> np.ndarray | None:
     The values may not be finite. None leaves the matter to `check_features`.
     """
     if "feature_names_in_" in fitted:
-        X = frames.quick_array(X, list(fitted["feature_names_in_"]))
-    X = _few_as_floats(X)
+        X = frames.quick_array(X, fitted["feature_names_in_"])
+    if type(X) is not np.ndarray or X.dtype.kind != "f":
+        X = _few_as_floats(X)
     if (
         type(X) is np.ndarray
         and X.ndim == 2

@@ -13,7 +13,30 @@ def is_frame(X: Any) -> bool:
     return not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X)
 
 
-def quick_array(X: Any, names: list[str]) -> np.ndarray | None:
+class _NameCheck:
+    """Listing a pandas index takes as long as a prediction, so remember the last."""
+
+    _passed: tuple[Any, Any] = None, None
+
+    def passes(self, columns: Any, names: np.ndarray) -> bool:
+        if type(columns) is list:
+            return columns == list(names)
+        if not hasattr(columns, "is_"):
+            return False
+        index, known = self._passed
+        # `is_` sees through the views that the slices of one frame have.
+        if known is names and columns.is_(index):
+            return True
+        if columns.tolist() != list(names):
+            return False
+        self._passed = columns, names
+        return True
+
+
+_name_check = _NameCheck()
+
+
+def quick_array(X: Any, names: np.ndarray) -> np.ndarray | None:
     """Return the values of a frame with these columns, if that takes microseconds.
 
     Wrapping a frame in narwhals takes longer than a one-row call may, so this uses the
@@ -22,9 +45,7 @@ def quick_array(X: Any, names: list[str]) -> np.ndarray | None:
     kind = type(X)
     if not (hasattr(kind, "columns") and hasattr(kind, "to_numpy")):
         return None
-    columns = X.columns
-    # Iterating over a pandas index takes ten times as long as its `tolist`.
-    if (columns if type(columns) is list else columns.tolist()) != names:
+    if not _name_check.passes(X.columns, names):
         return None
     if len(X) <= FEW_ROWS or all(map(_is_float, set(X.dtypes))):
         return X.to_numpy()

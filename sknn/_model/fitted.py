@@ -9,7 +9,7 @@ import numpy as np
 from sknn._backends.interface import Network
 from sknn._model.predicting import BoundPredictor, Runtime
 from sknn._model.scaling import UNSCALED, Scaling
-from sknn._model.weights import Weights
+from sknn._model.weights import Folded, Weights
 
 
 class FittedNetwork:
@@ -24,7 +24,7 @@ class FittedNetwork:
 
     def __init__(
         self,
-        network: Network | None,
+        network: Any,
         parameters: np.ndarray | None,
         scaling: Scaling,
         link: str | None,
@@ -32,7 +32,10 @@ class FittedNetwork:
         quantiles: tuple[float, ...] = (),
         earlier: "FittedNetwork | None" = None,
     ) -> None:
-        """`earlier` hands on its predictors, whose buffers are slow to set up."""
+        """`network` and `parameters` are None for weights that were not trained here.
+
+        `earlier` hands on its predictors, whose buffers are slow to set up.
+        """
         self.network, self.parameters, self.scaling = network, parameters, scaling
         self.link, self.runtime, self.quantiles = link, runtime, quantiles
         self._idle: list[BoundPredictor] = [] if earlier is None else earlier._idle
@@ -46,15 +49,20 @@ class FittedNetwork:
         fitted.weights, fitted._is_lent = weights, True
         return fitted
 
+    def _folded(self) -> Folded:
+        if (folded := self.__dict__.get("_raw")) is None:
+            # Of two threads that fold at once, both must end up with the same array.
+            folded = self.__dict__.setdefault("_raw", self._fold(self.parameters))
+        return folded
+
+    def _fold(self, parameters: Any) -> Folded:
+        return self.scaling.fold(parameters, self.network)
+
     @cached_property
     def weights(self) -> Weights:
         """For reading only: see `lend`."""
-        # Of two threads that fold at once, both must end up with the same arrays.
-        return self.__dict__.setdefault("weights", self._fold())
-
-    def _fold(self) -> Weights:
-        assert self.parameters is not None and self.network is not None
-        return self.scaling.fold(self.parameters, self.network)
+        views = Weights.viewing(self._folded(), self.network)
+        return self.__dict__.setdefault("weights", views)
 
     def lend(self, **replaced: Any) -> Weights:
         """Return the weights for a user to keep and edit, with any lists replaced."""
@@ -67,7 +75,10 @@ class FittedNetwork:
         """Whether the weights are other than training left them."""
         if not self._is_lent:
             return False
-        return self.parameters is None or not self.weights.equals(self._fold())
+        if self.parameters is None:
+            return True
+        trained = Weights.viewing(self._fold(self.parameters), self.network)
+        return not self.weights.equals(trained)
 
     def checked_weights(self) -> Weights:
         return self.weights.checked() if self._is_lent else self.weights
@@ -86,7 +97,7 @@ class FittedNetwork:
         if scaling is self.scaling:
             return self.parameters
         exact = self.parameters.astype(np.float64, copy=False)
-        return scaling.unfold(self.scaling.fold(exact, self.network))
+        return scaling.unfold(Weights.viewing(self._fold(exact), self.network))
 
     def take_predictor(self) -> BoundPredictor:
         """Return one that this thread alone may use, until `return_predictor`."""
@@ -96,10 +107,12 @@ class FittedNetwork:
             predictor = BoundPredictor()
         if self._is_lent:
             predictor.follow(self.weights, self.scaling, self.runtime)
-        elif self.scaling.standardized:
-            predictor.bind(self.weights, self.scaling, self.runtime)
-        else:
+        elif not self.scaling.standardized:
             predictor.bind_flat(self.parameters, self.network, self.runtime)
+        elif (folded := self._folded())[1] is None:
+            predictor.bind_flat(folded[0], self.network, self.runtime)
+        else:
+            predictor.bind(self.weights, self.scaling, self.runtime)
         return predictor
 
     def return_predictor(self, predictor: BoundPredictor) -> None:

@@ -58,11 +58,12 @@ class BoundPredictor:
             self._form = sizes, dtype, runtime
 
     def bind_flat(self, parameters: Any, network: Any, runtime: Runtime) -> None:
-        """Run parameters that need no scaling, and that nobody can edit."""
-        if not self._is_bound_to(sources := (parameters, runtime)):
+        """Run flat parameters in raw units, which nobody can edit."""
+        bound = self._sources
+        if not (bound and bound[0] is parameters and bound[1] is runtime):
             self._prepare(network.sizes, network.dtype, runtime)
             self.backend.bind_flat(parameters)
-            self._sources = sources
+            self._sources = parameters, runtime
 
     def bind(self, weights: Weights, scaling: Scaling, runtime: Runtime) -> None:
         """Run checked weights."""

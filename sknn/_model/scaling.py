@@ -9,7 +9,8 @@ from scipy import sparse
 
 from sknn._backends.interface import Inputs, Network
 from sknn._data.sparse import csr_like
-from sknn._model.weights import Weights, times
+from sknn._host.folding import Folder
+from sknn._model.weights import Folded, Weights, times
 
 # A column this many scales from 0 is centred before it is narrowed or multiplied.
 FAR_INPUT, FAR_TARGET = 32, 1000
@@ -66,25 +67,25 @@ class Scaling:
             return Inputs(X)
         return Inputs(X, (self.x_offset - (0 if far is None else far)) * factor)
 
-    def fold(self, parameters: np.ndarray, network: Network) -> Weights:
-        """Return standardized, flat parameters as new arrays in raw units."""
-        coefs, intercepts = network.coefs_and_intercepts(parameters.copy())
+    @cached_property
+    def _folders(self) -> dict[tuple[int, ...], Folder]:
+        return {}
+
+    def fold(self, parameters: np.ndarray, network: Network) -> Folded:
+        """Return standardized, flat parameters as a new array in raw units."""
         if not self.standardized:
-            return Weights(coefs, intercepts)
-        is_narrow = parameters.itemsize == 4
-        biases = [b.astype(np.float64) for b in intercepts] if is_narrow else intercepts
-        if self.y_offset is not None:
-            coefs[-1] *= self.y_scale
-            biases[-1] *= self.y_scale
-            biases[-1] += self.y_offset
-        if self.x_offset is not None and self.x_scale is not None:
-            coefs[0] /= self.x_scale[:, np.newaxis]
-            biases[0] -= times(self.x_offset, coefs[0])
-        if not is_narrow:
-            return Weights(coefs, intercepts)
-        intercepts[0][...], intercepts[-1][...] = biases[0], biases[-1]
-        is_far = any(offset is not None for offset in self.far_offsets)
-        return Weights(coefs, intercepts, biases if is_far else None)
+            return parameters.copy(), None
+        sizes = network.sizes
+        if (folder := self._folders.get(sizes)) is None:
+            scales = self.x_offset, self.x_scale, self.y_offset, self.y_scale
+            folder = self._folders[sizes] = Folder(sizes, network.n_parameters, scales)
+        folded, biases = folder.fold(parameters)
+        if folded.itemsize == 8 or all(offset is None for offset in self.far_offsets):
+            return folded, None
+        _, intercepts = network.coefs_and_intercepts(folded)
+        precise = [intercept.astype(np.float64) for intercept in intercepts]
+        precise[0], precise[-1] = biases[: sizes[1]], biases[-sizes[-1] :]
+        return folded, precise
 
     def unfold(self, weights: Weights) -> np.ndarray:
         """Undo `fold`, in float64."""

@@ -4,7 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sknn._backends.interface import FLOATS
+from sknn._backends.interface import FLOATS, Network
+
+Folded = tuple[np.ndarray, list[np.ndarray] | None]
+"""Flat parameters in raw units, and `Weights.precise`."""
 
 
 def times(vector: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -19,6 +22,10 @@ class Weights(NamedTuple):
     intercepts: Any
     precise: list[np.ndarray] | None = None
     """float32 intercepts as they were before rounding, if they hide a large offset."""
+
+    @classmethod
+    def viewing(cls, folded: Folded, network: Network) -> "Weights":
+        return cls(*network.coefs_and_intercepts(folded[0]), folded[1])
 
     @property
     def arrays(self) -> tuple:
