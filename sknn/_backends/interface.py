@@ -211,8 +211,12 @@ class Trainer(Protocol):
         The inputs are sparse if and only if the plan's are.
         """
 
-    def release(self) -> None:
-        """Stop any threads and let go of the data. `bind` may follow."""
+    def release(self, keeps_data: bool = False) -> None:
+        """Stop any threads and let go of the data. `bind` may follow.
+
+        With `keeps_data`, a backend may hold on to it, to bind it again at no cost.
+        Its values may change meanwhile.
+        """
 
 
 class Predictor(Protocol):

@@ -48,9 +48,8 @@ def ready_array(fitted: dict[str, Any], X: Any) -> np.ndarray | None:
 
 def ready_targets(y: Any) -> np.ndarray | None:
     """Return a regressor's y as floats, perhaps not finite, if that is quick to do."""
-    if type(y) is not np.ndarray:
-        y = _few_as_floats(_unwrapped(y))
-    elif y.dtype.kind != "f":
+    y = y if type(y) is np.ndarray else _unwrapped(y)
+    if type(y) is not np.ndarray or y.dtype.kind != "f":
         y = _few_as_floats(y)
     if type(y) is np.ndarray and y.dtype in FLOATS and y.size:
         # A single column calls for a warning.

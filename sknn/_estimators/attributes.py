@@ -25,39 +25,41 @@ def unfitted(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name not in _FITTED}
 
 
-def after_training(
-    learner: Learner, config: Config, fields: dict[str, Any]
-) -> dict[str, Any]:
-    """Return the attributes that a call sets, and extend the curves among `fields`."""
+def record_call(fields: dict[str, Any], learner: Learner, config: Config) -> None:
+    """Set all the attributes that follow from a call of the learner."""
     network: Any = learner.fitted
-    history, memory, sizes = learner.history, learner.memory, network.network.sizes
-    losses, stops_early = (
-        history.losses,
-        config.early_stopping and config.solver != "lbfgs",
+    history, sizes = learner.history, network.network.sizes
+    fields.update(
+        _learner=learner,
+        n_layers_=len(sizes),
+        n_outputs_=sizes[-1],
+        standardized_=network.scaling.standardized,
+        best_validation_score_=None,
     )
-    found = {
-        "_learner": learner,
-        "n_layers_": len(sizes),
-        "n_outputs_": sizes[-1],
-        "standardized_": network.scaling.standardized,
-        "n_iter_": len(losses),
-        "t_": fields.get("t_", 0) + history.n_rows_trained,
-        "loss_": losses[-1] if losses else history.first_loss,
-        "best_loss_": None if stops_early else memory.best_loss,
-        "best_validation_score_": memory.best_score if stops_early else None,
-    }
     if history.importances is None:
         fields.pop("feature_importances_", None)
     else:
-        found["feature_importances_"] = history.importances
-    curves = losses, history.validation_scores, history.validation_losses
-    for name, curve in zip(CURVES, curves, strict=False):
-        if fields.get(name) is None:
-            found[name] = list(curve) if curve or curve is losses else None
-        else:
-            # In place, as copies would make a long stream quadratic.
-            fields[name] += curve
-    return found
+        fields["feature_importances_"] = history.importances
+    record_progress(fields, learner)
+    if config.early_stopping and config.solver != "lbfgs":
+        fields.update(best_loss_=None, best_validation_score_=learner.memory.best_score)
+    curves = history.validation_scores, history.validation_losses
+    for name, curve in zip(CURVES[1:], curves, strict=True):
+        earlier = fields.get(name)
+        fields[name] = [*(earlier or ()), *curve] if curve else earlier
+
+
+def record_progress(fields: dict[str, Any], learner: Learner) -> None:
+    """Set those that change from one call of a stream to the next."""
+    history = learner.history
+    losses = history.losses
+    fields["n_iter_"], fields["best_loss_"] = len(losses), learner.memory.best_loss
+    fields["t_"] = fields.get("t_", 0) + history.n_rows_trained
+    fields["loss_"] = losses[-1] if losses else history.first_loss
+    if fields.get("loss_curve_") is None:
+        fields["loss_curve_"] = []
+    # In place, as copies would make a long stream quadratic.
+    fields["loss_curve_"] += losses
 
 
 class _OfNetwork:

@@ -135,20 +135,8 @@ class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Self:
-        fields, config = self.__dict__, self._checked
-        if config and sample_weight is None and CALLBACKS not in fields:
-            learner, rows = self._learner, arrays.ready_array(fields, X)
-            targets = None if rows is None else self._quick_targets(y, len(rows), more)
-            if targets is not None:
-                before = learner.fitted
-                try:
-                    if learner.partial_fit_quickly(config, rows, targets):
-                        return self
-                finally:
-                    if learner.fitted is not before:
-                        fields.update(
-                            attributes.after_training(learner, config, fields)
-                        )
+        if sample_weight is None and self._partial_fit_quickly(X, y, more):
+            return self
         # Once a model has been trained, checking its data sets no attribute.
         is_trained = "n_iter_" in self.__dict__
         draft = self if is_trained else self._draft(is_blank=not self._has_weights())
@@ -160,6 +148,22 @@ class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
         given = {"sample_weight": sample_weight}
         self._learn(draft, "partial_fit", config, problem, X, y, given)
         return self
+
+    def _partial_fit_quickly(self, X: Any, y: Any, more: dict) -> bool:
+        """Go on with a stream if that needs no setting up, and say whether it did."""
+        fields, config = self.__dict__, self._checked
+        if config is None or CALLBACKS in fields:
+            return False
+        learner, rows = self._learner, arrays.ready_array(fields, X)
+        targets = None if rows is None else self._quick_targets(y, len(rows), more)
+        if rows is None or targets is None:
+            return False
+        before = learner.fitted
+        try:
+            return learner.partial_fit_quickly(config, rows, targets)
+        finally:
+            if learner.fitted is not before:
+                attributes.record_progress(fields, learner)
 
     def _draft(self, is_blank: bool) -> Self:
         """Return a twin for checks to set attributes on, which a failed call drops."""
@@ -206,14 +210,12 @@ class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
 
         def checkpoint() -> dict[str, Any]:
             fields = attributes.fitted(draft.__dict__)
-            fields |= {name: copy(fields.get(name)) for name in attributes.CURVES}
-            if draft._learner.fitted is not before:
-                return fields | {
-                    "_learner": Learner.from_plain(draft._learner.to_plain())
-                }
-            return fields | attributes.after_training(
-                draft._learner.checkpoint(), config, fields
-            )
+            fields["loss_curve_"] = copy(fields.get("loss_curve_"))
+            if (learner := draft._learner).fitted is before:
+                attributes.record_call(fields, learner.checkpoint(), config)
+            else:
+                fields["_learner"] = Learner.from_plain(learner.to_plain())
+            return fields
 
         train = partial(self._train, draft, method, config, problem)
         n_iterations = config.max_iter if method == "fit" else 1
@@ -237,7 +239,7 @@ class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
         finally:
             # Ctrl-C leaves a new network too.
             if learner.fitted is not before:
-                fields.update(attributes.after_training(learner, config, fields))
+                attributes.record_call(fields, learner, config)
                 if draft is not self:
                     # In one step, as another thread may be predicting.
                     kept = attributes.unfitted(self.__dict__)

@@ -33,7 +33,7 @@ class BoundedRows:
     """Room for rows of float64, with a floor and a ceiling for each column."""
 
     def __init__(self, capacity: int, n_columns: int) -> None:
-        self.values = np.zeros((capacity, n_columns))
+        self.values = np.ones((capacity, n_columns))
         self.floor, self.ceiling = np.zeros((2, n_columns))
         arrays = self.values, self.floor, self.ceiling
         self._task = Bounded(*map(address, arrays), n_columns)

@@ -19,6 +19,8 @@ MOST = 0.75
 # Fewer columns than this may be in order of size by chance, and whitening so few does
 # little harm.
 FEWEST_COMPONENTS = 6
+# float32's round-off leaves an empty component below this share of the first.
+NULL_COMPONENT = 1e-5
 # A column that leaves its resting value in fewer rows than this has no known scale.
 # Among MANY_RARE rarely varying columns, as in raw pixels, the others suggest one.
 FEW_ROWS, MANY_RARE = 5.5, 10
@@ -44,8 +46,11 @@ def input_scales(
     if _is_falling(sizes) and _most(is_centred[is_measured]):
         # These are components, which must stay in order of importance. Halving their
         # range on a log scale does that, and lets the network see the minor ones too.
-        gentle = np.sqrt(deviation) * np.sqrt(deviation.max())
-        return offset, np.where(is_measured, gentle, scale)
+        top = deviation.max()
+        gentle = np.sqrt(deviation) * np.sqrt(top)
+        # With fewer rows than columns, the last are 0 here but not on new rows.
+        gentle = np.where(deviation < NULL_COMPONENT * top, top, gentle)
+        return offset, np.where(profile.is_binary, scale, gentle)
     return offset, scale
 
 

@@ -183,7 +183,7 @@ class Learner:
         self.scales, self.memory = scales, (memory := self.memory.copy())
         memory.n_counted += n_rows
         memory.total_weight += n_rows
-        self._train(run, data, n_rows, config.alpha, (), run.continue_once)
+        self._train(run, data, n_rows, config.alpha, (), run.continue_once, 1, True)
 
     def _is_current(self, config: Config) -> bool:
         """Whether the last call's trainer holds the model as it is, for this config."""
@@ -330,6 +330,7 @@ class Learner:
         observers: Sequence[Observer],
         solve: Callable[[], None],
         max_iter: int = 1,
+        keeps_data: bool = False,
     ) -> None:
         display = open_display(max_iter) if run.config.verbose else None
         observers = (display, *observers) if display else observers
@@ -343,7 +344,7 @@ class Learner:
                 self._save(run)
             raise
         finally:
-            run.trainer.release()
+            run.trainer.release(keeps_data)
             if display:
                 display.close()
 

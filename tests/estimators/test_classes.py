@@ -1,6 +1,7 @@
 """Probabilities and class weights."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import (
@@ -97,3 +98,16 @@ def test_a_stream_cannot_be_balanced():
     X, y = raw_data("binary")
     with pytest.raises(ValueError, match="'balanced' is not supported for partial_fit"):
         make_model("binary", class_weight="balanced").partial_fit(X, y, classes=y)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+@pytest.mark.parametrize(
+    "form", [list, lambda y: np.array(y, object), pd.Series, pd.Categorical]
+)
+def test_a_missing_label_is_refused(gap, form):
+    X, y = raw_data("binary", 20)
+    labels = form([*y[:-1].tolist(), gap])
+    with pytest.raises(ValueError, match="missing"):
+        make_model("binary").fit(X, labels)
+    with pytest.raises(ValueError, match="missing"):
+        make_model("binary").fit(X, y).partial_fit(X, labels)

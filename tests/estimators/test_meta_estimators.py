@@ -1,5 +1,6 @@
 """Our estimators inside scikit-learn's tools, and as people extend them."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -160,3 +161,24 @@ def test_threads_can_fit_models_of_their_own():
     with ThreadPoolExecutor(4) as pool:
         for seed, model in enumerate(pool.map(fit, range(8))):
             assert_same_model(model, fit(seed))
+
+
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_a_thread_that_predicts_during_a_refit_gets_the_old_or_the_new(warm_start):
+    X, y = raw_data("multiclass")
+    model = make_model("multiclass", warm_start=warm_start).fit(X, y)
+    labels, seen = y if warm_start else y.astype(str), []
+    old = model.predict_proba(X[:2]), model.predict(X[:2])
+
+    def predict(frame, event, argument):
+        # Another thread can take over wherever this hook is called.
+        if event == "return" and "sknn" in frame.f_code.co_filename:
+            seen.append((model.predict_proba(X[:2]), model.predict(X[:2])))
+
+    sys.setprofile(predict)
+    try:
+        model.fit(X, labels)
+    finally:
+        sys.setprofile(None)
+    new = model.predict_proba(X[:2]), model.predict(X[:2])
+    assert {str(pair) for pair in seen} == {str(old), str(new)}

@@ -17,8 +17,8 @@ from samples import (
     scaled_data,
 )
 from scipy import sparse
-from sklearn import preprocessing
-from sklearn.datasets import load_diabetes, load_digits
+from sklearn import decomposition, kernel_approximation, preprocessing
+from sklearn.datasets import load_diabetes, load_digits, make_friedman1
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import r2_score
 
@@ -48,6 +48,13 @@ def decision(X, y=STANDARD_Y, **more):
         TfidfTransformer().fit_transform(COUNTS),
         np.hstack([Z, ONE_HOT[:400], np.ones((400, 1))]),
         PIXELS / 16,
+        sparse.csr_array(np.random.default_rng(0).poisson(0.05, (400, 200))),
+        decomposition.PCA().fit_transform(preprocessing.scale(PIXELS)),
+        decomposition.PCA().fit_transform(PIXELS / 16),
+        decomposition.TruncatedSVD(30, random_state=0).fit_transform(PIXELS / 16),
+        decomposition.KernelPCA(40, kernel="rbf").fit_transform(Z),
+        kernel_approximation.RBFSampler(gamma=0.2, random_state=0).fit_transform(Z),
+        preprocessing.SplineTransformer().fit_transform(X),
     ],
 )
 def test_the_output_of_a_scaler_is_left_alone(scaled):
@@ -66,10 +73,77 @@ def test_the_output_of_a_scaler_is_left_alone(scaled):
         sparse.csr_array(COUNTS),
         PIXELS,
         load_diabetes().data[:400],
+        preprocessing.normalize(X),
+        np.column_stack([ONE_HOT[:400], 2015 + Z[:, 0]]),
     ],
 )
 def test_anything_else_is_standardized(raw):
     assert decision(raw) == ("X",)
+
+
+@pytest.mark.parametrize("scale", [preprocessing.scale, np.asarray])
+def test_principal_components_are_not_whitened(scale):
+    pixels, labels = load_digits(return_X_y=True)
+    pixels = scale(pixels)
+    components = decomposition.PCA().fit(pixels[:200]).transform(pixels)
+
+    def score(standardize):
+        model = make_learner(
+            "multiclass", hidden_layer_sizes=100, standardize=standardize
+        )
+        model.set_params(learning_rate_init=1e-3).fit(components[:200], labels[:200])
+        return model.score(components[200:], labels[200:])
+
+    assert score("auto") > score(False) - 0.02
+    assert score("auto") > score(True) + 0.05
+
+
+@both_dtypes
+@pytest.mark.parametrize("unit", [1e-4, 1, 1e3])
+def test_components_that_are_only_round_off_are_not_blown_up(dtype, unit):
+    generator = np.random.default_rng(0)
+    factors = generator.normal(size=(500, 5))
+    wide = factors @ generator.normal(size=(5, 300)) + generator.normal(size=(500, 300))
+    wide = (unit * preprocessing.scale(wide)).astype(dtype)
+    components = decomposition.PCA().fit(wide[:200]).transform(wide)
+    model = make_learner(learning_rate_init=0.003).fit(
+        components[:200], factors[:200, 0]
+    )
+    assert model.score(components[200:], factors[200:, 0]) > 0.7
+
+
+@pytest.mark.parametrize("top", [0.9, 0.97, 0.99, 1.0])
+def test_narrow_columns_within_the_unit_range_are_standardized(top):
+    inputs, targets = make_friedman1(600, random_state=0)
+    inputs[:, 1:] = 0.73 + (top - 0.73) * inputs[:, 1:]
+    model = make_learner().fit(inputs[:400], targets[:400])
+    assert model.score(inputs[400:], targets[400:]) > 0.85
+
+
+@pytest.mark.parametrize("size", [1, 1e3, 1e6])
+@pytest.mark.parametrize(
+    "blur",
+    [
+        lambda a: (a + 0.3) - a,
+        lambda a: (a + 47.1) - a,
+        lambda a: a * 0.1 / (a / 10),
+        lambda a: np.sin(a) ** 2 + np.cos(a) ** 2 - 1,
+    ],
+)
+def test_a_column_of_round_off_is_a_constant(size, blur):
+    column = blur(size * Z[:, 0])
+    assert np.ptp(column) > 0
+    model = make_learner().fit(inputs := np.column_stack([X, column]), y)
+    assert abs(model.coefs_[0][-1]).max() < 1e-3
+    assert model.score(inputs.astype(np.float32), y) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("origin", "spread"), [(1.7e9, 1), (1.7e9, 0.01), (1.7e18, 1e6), (2.46e6, 1e-4)]
+)
+def test_a_timestamp_with_a_small_spread_is_a_signal(origin, spread):
+    inputs = origin + spread * Z[:, :1]
+    assert make_learner().fit(inputs, Z[:, 0]).score(inputs, Z[:, 0]) > 0.99
 
 
 def test_X_and_y_are_judged_apart():

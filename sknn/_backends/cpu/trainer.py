@@ -84,6 +84,8 @@ class Trainer:
         return tuple(map(run.buffers.program, programs))
 
     def bind(self, data: Dataset) -> None:
+        if data is self._data:
+            return
         run, job, self._data = self._pass, self._pass.job, data
         inputs, targets, weights, loss_setting = data
         run.source.read_from(inputs)
@@ -141,6 +143,7 @@ class Trainer:
         run.job.order = address(rows)
         return run
 
-    def release(self) -> None:
+    def release(self, keeps_data: bool = False) -> None:
         self._team.dismiss(self._pass.job)
-        self._data = None
+        if not keeps_data:
+            self._data = None

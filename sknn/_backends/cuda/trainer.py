@@ -70,7 +70,7 @@ class Trainer:
             device.write(flat, chunk.start * width, self._host_rows(data, chunk))
         self._resident = ResidentData(flat, width)
 
-    def release(self) -> None:
+    def release(self, keeps_data: bool = False) -> None:
         self._data = self._resident = self._forward = None
         # A trainer may outlive its call. A GPU too full even for one slab keeps more.
         with suppress(MemoryError):
