@@ -48,7 +48,7 @@ def as_number(cell: Any) -> float | None:
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     if isinstance(cell, time):
-        return as_date(datetime.combine(EPOCH.date(), cell, UTC))
+        return since_1970(datetime.combine(EPOCH.date(), cell, UTC))
     if isinstance(cell, int):  # which may be too large for a float
         return float(min(max(cell, -LARGEST), LARGEST))
     return float(cell) if isinstance(cell, NUMBERS) else None
@@ -61,11 +61,16 @@ def as_date(cell: Any) -> float | None:
     if isinstance(cell, np.datetime64):
         return float(seconds_of(cell))
     if isinstance(cell, datetime):
-        return (cell - (EPOCH if cell.tzinfo else _NAIVE_EPOCH)).total_seconds()
+        return since_1970(cell)
     if isinstance(cell, date):
         return (cell - EPOCH.date()).total_seconds()
     # A period of pandas stands for its start.
     return as_date(cell.to_timestamp()) if hasattr(cell, "to_timestamp") else None
+
+
+def since_1970(moment: datetime) -> float:
+    """A time with no zone is taken to be in UTC."""
+    return (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds()
 
 
 def seconds_of(times: Any) -> np.ndarray:

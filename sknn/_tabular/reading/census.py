@@ -1,6 +1,7 @@
 """Sorts the cells of a column into values, gaps, markers and strays."""
 
 import math
+import re
 from collections import Counter
 from typing import Any
 
@@ -25,6 +26,8 @@ MARKER_ROWS = 5
 SAMPLE_CELLS = 200
 # So few distinct cells make good levels in any mix of units, and need no warning.
 FEW_LEVELS = 20
+# Seats such as "17C" and scores such as "2/3" only look like numbers in many units.
+_CODE = re.compile(r"\d+([A-F]|/\d+)")
 
 
 class Census:
@@ -78,7 +81,8 @@ class Census:
             return ""
         if self._units[self.unit] < READ_SHARE * self._units.total():
             units = [repr(unit or None) for unit, _ in self._units.most_common(2)]
-            is_loss = len(self.spellings) > FEW_LEVELS
+            n_measures = sum(not _CODE.fullmatch(text) for text in self.spellings)
+            is_loss = n_measures > FEW_LEVELS
             return f"it mixes the units {' and '.join(units)}" if is_loss else ""
         for text in self.strays:
             if text in self.spellings and len(self.spellings[text].values) > 1:

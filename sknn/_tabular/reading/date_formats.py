@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 from babel import Locale
 
-from sknn._tabular.reading.cells import EPOCH, as_date
+from sknn._tabular.reading.cells import EPOCH, since_1970
 from sknn._tabular.reading.clock_formats import TIME_OF_DAY, since_midnight
 from sknn._tabular.reading.spelling import LONGEST, Evidence, Formats, Spelling, tidy
 
@@ -16,8 +16,9 @@ ISO = "ISO 8601"
 # strptime would know only the month names of the process's own locale.
 LANGUAGES = "en", "de", "es", "fr", "it", "nl", "pt"
 FILLERS = {"t", "at", "of", "the", "de", "um", "à", "uhr", "st", "nd", "rd", "th", "er"}
-# Hours east of Greenwich, for the names that mail headers and Europe agree on.
-ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2} | {
+# Hours east of Greenwich. America's four zones are meant as in the headers of mail.
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+ZONES |= {"hkt": 8, "sgt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11} | {
     f"{zone}{season}t": hours + (season == "d")
     for zone, hours in zip("ecmp", range(-5, -9, -1), strict=True)
     for season in "sd"
@@ -76,7 +77,7 @@ def spell(text: str) -> Spelling | None:
 
 def iso_seconds(text: str) -> float | None:
     try:
-        return as_date(datetime.fromisoformat(text))
+        return since_1970(datetime.fromisoformat(text))
     except ValueError:
         return None
 

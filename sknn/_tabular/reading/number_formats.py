@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Collection
 from functools import cache, lru_cache
 
-from babel import Locale
 from babel.numbers import list_currencies, parse_decimal
 
 from sknn._tabular.reading import clock_formats
@@ -30,6 +29,8 @@ MARKS = {
     "1'234.5": ".'",
     "1'234,5": ",'",
 }
+# Digits are grouped by threes, or in India by lakhs and crores.
+GROUPINGS = "en", "en_IN"
 # After a currency these multiply the amount. Alone, "5m" may as well be metres.
 POWERS_OF_TEN = (
     dict.fromkeys(["k", "thousand"], 3)
@@ -44,13 +45,17 @@ CURRENCY_WORDS = {"fr", "kr", "kč", "rm", "rp", "rs", "zł"}
 FEWEST_GROUPED = 5
 
 _NUMBER = re.compile(
-    r"(\D*?)((?:(?<![A-Za-z])[.,])?\d+(?:[.,' ]\d+)*+(?:\.$)?)([eE][-+]?\d{1,3})?(.*)",
+    r"(\D*?)((?:(?<![A-Za-z])[.,])?\d+(?:[.,' ]\d+)*+(?:\.$)?)"
+    r"(?:[eE]([-+]?\d{1,3}))?(.*)",
     re.ASCII,
 )
 _PREFIX = re.compile(r"([-+(]?) *([^-+() ]*) *([-+(]?) *")
 _UNIT = re.compile(r"(?:[^\W\d_]\^?[23]?|/\d*|[%‰°'\" .·]|(?<=\w)-(?=\w)){1,24}")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE | re.ASCII)
 _TO_ONES = str.maketrans("023456789", "1" * 9)
+_TO_PYTHON = {
+    format: str.maketrans(marks[0], ".", marks[1:]) for format, marks in MARKS.items()
+}
 _TO_ENGLISH = {
     format: str.maketrans(marks, ".,"[: len(marks)]) for format, marks in MARKS.items()
 }
@@ -74,12 +79,9 @@ def spell(text: str) -> Spelling | None:
     formats, rivals = _formats_of("0" + shape[1:] if digits[0] == "0" else shape)
     if not (affixes and formats):
         return None
-    factor, unit = affixes
-    english = _english()[0]
-    values = [
-        float(parse_decimal(digits.translate(marks) + exponent, english) * factor)
-        for marks in rivals
-    ]
+    sign, power, unit = affixes
+    scale = f"e{int(exponent or 0) + power}"
+    values = [float(sign + digits.translate(marks) + scale) for marks in rivals]
     return Spelling(formats, tuple(values), unit)
 
 
@@ -128,15 +130,12 @@ def _currency_codes() -> set[str]:
     return list_currencies()
 
 
-@cache
-def _english() -> tuple[Locale, Locale]:
-    """Return the locales that group digits by threes, and by lakhs and crores."""
-    return Locale("en"), Locale("en", "IN")
-
-
 @lru_cache(1024)
-def _formats_of(shape: str) -> tuple[Formats, list[dict[int, int]]]:
-    """Return the formats that fit digits of this shape, and how to read each value."""
+def _formats_of(shape: str) -> tuple[Formats, list[dict]]:
+    """Return the formats that fit digits of this shape, and how to read each value.
+
+    Babel's strict verdict depends on the shape alone, so it is asked once for each.
+    """
     marks = set(shape) - set("01")
     values = {
         format: value
@@ -144,12 +143,12 @@ def _formats_of(shape: str) -> tuple[Formats, list[dict[int, int]]]:
         if marks <= set(MARKS[format])
         and (value := _strict_value(shape.translate(_TO_ENGLISH[format]))) is not None
     }
-    rivals = [_TO_ENGLISH[format] for format in values]
+    rivals = [_TO_PYTHON[format] for format in values]
     return tuple(values), rivals if len(set(values.values())) > 1 else rivals[:1]
 
 
 def _strict_value(digits: str) -> float | None:
-    for locale in _english():
+    for locale in GROUPINGS:
         try:
             return float(parse_decimal(digits, locale, strict=True))
         except (ValueError, ArithmeticError):
@@ -158,8 +157,8 @@ def _strict_value(digits: str) -> float | None:
 
 
 @lru_cache(1024)
-def _affixes(before: str, after: str) -> tuple[int, str] | None:
-    """Return the factor and the unit that surround some digits, if that is all."""
+def _affixes(before: str, after: str) -> tuple[str, int, str] | None:
+    """Return the sign, power of ten and unit around some digits, if that is all."""
     if not (prefix := _PREFIX.fullmatch(before)) or (prefix[1] and prefix[3]):
         return None
     sign, currency = prefix[1] or prefix[3], prefix[2]
@@ -170,15 +169,15 @@ def _affixes(before: str, after: str) -> tuple[int, str] | None:
         after = after.replace(")", "")
     elif not sign and after.strip() == "-":
         sign, after = "-", ""
-    factor, after = -1 if sign in ("-", "(") else 1, after.strip()
+    power, after = 0, after.strip()
     if currency and not is_currency(currency):
         return None
     if currency and after.lower() in POWERS_OF_TEN:
-        factor, after = factor * 10 ** POWERS_OF_TEN[after.lower()], ""
+        power, after = POWERS_OF_TEN[after.lower()], ""
     letters = "".join(char for char in after if unicodedata.category(char) != "Sc")
     if letters and not _UNIT.fullmatch(letters):
         return None
-    return factor, currency.rstrip(".") + _unit_of(after)
+    return sign.replace("(", "-"), power, currency.rstrip(".") + _unit_of(after)
 
 
 def _unit_of(words: str) -> str:

@@ -24,9 +24,10 @@ from sknn._tabular.reading.quantities import own_formats, stray_kind
 
 Column = dict[str, Any]
 
-# With this share of cells that occur once, a column names rows and teaches nothing.
-UNIQUE_SHARE = 0.95
-# The same goes for half such cells, if they are sentences of this many words.
+# With the first share of cells that occur once, a column teaches little, and the user
+# is warned. With the second it only names rows, and such cells are not even stored.
+RARE_SHARE, UNIQUE_SHARE = 0.8, 0.95
+# Half such cells count as all, if they are sentences of this many words.
 SENTENCE_WORDS = 4
 
 
@@ -105,15 +106,15 @@ def _levels(counts: Counter, cause: str) -> Finding:
     is_prose = 2 * len(unique) > n_present and (
         sum(len(label.split()) for label in unique) >= SENTENCE_WORDS * len(unique)
     )
-    names_rows = len(unique) > FEW_LEVELS and (
-        is_prose or len(unique) > UNIQUE_SHARE * n_present
-    )
-    if names_rows:
+    share = 0.0
+    if len(unique) > FEW_LEVELS:
+        share = 1 if is_prose else len(unique) / n_present
+    if share > RARE_SHARE:
         cause = cause or "it holds free text or IDs, so few of its cells repeat"
     column = {
         "kind": "levels",
         "gaps": n_gaps / labels.total(),
-        "levels": _names(labels, fewest=2 if names_rows else 1),
+        "levels": _names(labels, fewest=2 if share > UNIQUE_SHARE else 1),
     }
     concern = cause and f"is read as levels, since {cause}"
     return Finding(_unless_constant(column, len(labels) > 1), concern)

@@ -306,3 +306,9 @@ def test_any_text_that_fit_saw_is_read_again(cells):
         again = reader.read(table(cells))
     assert_array_equal(again.numbers, first.numbers)
     assert_array_equal(again.codes, first.codes)
+
+
+@pytest.mark.parametrize("endings", [["A", "B", "C"], ["/3", "/4", "/5"]])
+def test_seats_and_scores_are_not_taken_for_mixed_units(endings):
+    cells = [f"{n}{ending}" for n in range(1, 30) for ending in endings]
+    assert learn(cells * 2).report[0]["read_as"] == "levels"
