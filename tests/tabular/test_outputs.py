@@ -92,6 +92,11 @@ def test_wild_values_are_found(wild, n_rows, rng):
     assert_array_equal(np.flatnonzero(find_wild(y)), range(len(wild)))
 
 
+def test_a_wild_value_is_found_beside_a_skewed_but_bounded_target(rng):
+    y = np.append(9999, 30 * rng.uniform(size=300) ** 8)
+    assert_array_equal(np.flatnonzero(find_wild(y)), [0])
+
+
 TAILS = {
     "lognormal": lambda rng, n: rng.lognormal(0, 2, n),
     "pareto": lambda rng, n: rng.pareto(1.2, n),

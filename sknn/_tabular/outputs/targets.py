@@ -12,8 +12,10 @@ from sknn._tabular.rows import Rows
 # Only a few distinct values, in a few rows, can be wild. More are part of the target.
 MOST_WILD_VALUES, MOST_WILD_SHARE = 3, 0.005
 # The tail's heaviness is measured on this many values, and on no fewer than the second.
-TAIL_ROWS, FEWEST_TAIL_ROWS = 50, 10
+# More would reach into the bulk, and make a skewed but bounded target look heavy.
+TAIL_ROWS, FEWEST_TAIL_ROWS = 20, 10
 # A Pareto tail, however heavy, leaves a gap of this many usual ones once in e**10.
+# With the usual gap itself estimated, that is once in 2,000 targets.
 WILD_GAP = 10.0
 # A wild value is at least this many times as far from the median as any other.
 WILD_RATIO = 3.0
