@@ -44,6 +44,13 @@ def test_a_trend_is_found_beside_seasons_and_a_row_number(n_days, rng):
     assert_allclose(trend_of(y, days, days + 1).slope / n_days, 0.03, rtol=0.05)
 
 
+def test_a_dozen_yearly_rows_show_a_clear_trend(rng):
+    days = np.arange(12) * 365
+    assert_allclose(
+        trend_of(days + 30 * rng.normal(size=12), days).slope, 4015, rtol=0.03
+    )
+
+
 def test_a_drifting_input_keeps_its_share_of_the_trend(rng):
     days = np.arange(1500)
     price = days / 1000 + rng.normal(size=1500)

@@ -145,8 +145,9 @@ class _Line:
             slope, levels = self._fit(y / _factor(rate, ages), is_past)
             staying = (levels - slope * (ages - stopped)) * _factor(rate, stopped)
             drift, change = levels * _factor(rate, ages) - staying, y - staying
-            surplus = weights * drift * (change - least_share * drift)
-            is_steady &= surplus.sum() > bar * np.sqrt(np.sum(surplus**2))
+            surplus = (weights * drift) @ (change - least_share * drift)
+            luck = np.linalg.norm(weights * drift * (change - drift))
+            is_steady &= surplus > bar * luck
             sizes.append(rate if is_proportional else slope)
             error += (weights * ~is_past) @ (change - drift) ** 2
             gain += weights @ (change**2 - (change - drift) ** 2)
