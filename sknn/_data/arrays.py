@@ -117,6 +117,8 @@ def _is_read_as_integers(X: Any) -> bool:
 
 def _to_array(model: Any, X: Any, name: str) -> Any:
     """Return an array, or a sparse matrix for a frame of sparse columns."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS and X.size:
+        return np.require(X, requirements="A")
     keeps_dtype = _is_read_as_integers(X)
     try:
         array = check_array(

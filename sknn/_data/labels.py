@@ -15,6 +15,8 @@ def classes_of(y: np.ndarray) -> np.ndarray:
     """Return the sorted labels, or the column numbers of an indicator matrix."""
     if y.ndim == 2:
         return np.arange(y.shape[1])
+    if y.dtype.kind in "iub":
+        return np.unique(y)
     try:
         return unique_labels(y)
     except TypeError as error:

@@ -16,7 +16,7 @@ from sknn._data.rows import Rows
 from sknn._estimators import attributes, conversion, storage
 from sknn._estimators.callbacks import CallbackSupport, train_with_callbacks
 from sknn._estimators.explaining import ExplainingMLP
-from sknn._estimators.parameters import CONSTRAINTS, to_config
+from sknn._estimators.parameters import CONSTRAINTS, is_default, to_config
 from sknn._model.fitted import FittedNetwork
 from sknn._sklearn_internals import CALLBACKS, validate_parameter_constraints
 from sknn._training.config import Config
@@ -61,7 +61,9 @@ class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
         if (config := self._checked) is None:
             constraints = self._parameter_constraints
             parameters = {name: getattr(self, name) for name in constraints}
-            validate_parameter_constraints(constraints, parameters, type(self).__name__)
+            # Checking every default as well would take a tenth of a small fit.
+            chosen = {k: v for k, v in parameters.items() if not is_default(k, v)}
+            validate_parameter_constraints(constraints, chosen, type(self).__name__)
             config = self._checked = to_config(parameters)
         return config
 

@@ -1,7 +1,7 @@
 """The values that the estimators' parameters may take, and their frozen form."""
 
 import math
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -57,6 +57,14 @@ LOSS_CONSTRAINTS: dict[str, list] = {
     "tweedie_power": [Interval(Real, 1, 2, closed="neither")],
 }
 _CONFIGURED = {field.name for field in fields(Config)}
+_DEFAULTS = {f.name: f.default for f in fields(Config) if f.name in CONSTRAINTS}
+
+
+def is_default(name: str, value: Any) -> bool:
+    """Say whether a parameter that all MLPs have is at its default, which is valid."""
+    default = _DEFAULTS.get(name, MISSING)
+    is_scalar = type(value) is type(default) and type(value) is not tuple
+    return is_scalar and value == default
 
 
 def to_config(parameters: dict[str, Any]) -> Config:

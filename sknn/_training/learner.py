@@ -9,7 +9,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from sknn._backends import get_backend
 from sknn._backends.interface import Dataset, Network, Plan
@@ -270,7 +269,7 @@ class Learner:
         """Take a copy of the memory to work on, and draw weights if there are none."""
         memory, parameters = self.memory, None
         if self.fitted is None or memory is None:
-            generator = check_random_state(config.random_state)
+            generator = randomness.generator_for(config.random_state)
             if self.fitted is None:
                 parameters = randomness.draw_parameters(network, config, generator)
             state = randomness.state_of(generator)

@@ -1,15 +1,38 @@
 """Every random draw of a fit, in the order that gives scikit-learn's numbers."""
 
 import math
+import threading
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import train_test_split
+from sklearn.utils import check_random_state
 
 from sknn._backends.interface import Network
 from sknn._formulas.activations import ACTIVATIONS
+from sknn._host.shuffles import shuffle_in_place
 from sknn._model.heads import Head
 from sknn._training.config import Config
 from sknn._training.run import Memory
+
+
+class _Spare(threading.local):
+    """Seeding a generator again takes a tenth of the time of making one."""
+
+    def __init__(self) -> None:
+        self.generator = np.random.RandomState(0)
+
+
+_spare = _Spare()
+
+
+def generator_for(random_state: Any) -> np.random.RandomState:
+    """Return the generator that scikit-learn would use. It is for brief use only."""
+    if not isinstance(random_state, Integral):
+        return check_random_state(random_state)
+    _spare.generator.seed(random_state)
+    return _spare.generator
 
 
 def draw_parameters(
@@ -61,12 +84,19 @@ def split_rows(
     memory: Memory, y: np.ndarray, head: Head, fraction: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw a model's first split, or the same one for a warm start on the same rows."""
-    is_first = memory.splitter is None
     state = memory.shuffler if memory.splitter is None else memory.splitter
-    generator = generator_of(state)
-    parts = hold_out(len(y), fraction, head.strata(y), generator)
-    if is_first:
-        memory.splitter, memory.shuffler = state, state_of(generator)
+    if (strata := head.strata(y)) is None:
+        # These are the draws of `train_test_split`, whose checks take far longer.
+        rows, after = np.arange(len(y), dtype=np.int64), np.array(state)
+        shuffle_in_place(rows, after)
+        n_held_out = math.ceil(fraction * len(y))
+        parts = rows[n_held_out:], rows[:n_held_out]
+    else:
+        generator = generator_of(state)
+        parts = hold_out(len(y), fraction, strata, generator)
+        after = state_of(generator)
+    if memory.splitter is None:
+        memory.splitter, memory.shuffler = state, after
     return parts
 
 
@@ -79,7 +109,7 @@ def state_of(generator: np.random.RandomState) -> np.ndarray:
 
 
 def generator_of(words: np.ndarray) -> np.random.RandomState:
-    generator = np.random.RandomState(0)
+    generator = _spare.generator
     generator.set_state(("MT19937", words[:-1], int(words[-1]), 0, 0.0))
     return generator
 

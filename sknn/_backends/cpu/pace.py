@@ -4,6 +4,10 @@ No model can tell beforehand. A hand-off between two cores takes from 40 to 260 
 depending on where they lie, and other programs may be using them.
 """
 
+from collections.abc import Hashable
+from functools import lru_cache
+from threading import get_ident
+
 TRIAL_CYCLES = 1e6
 # No core gets through the cycles that `layout` estimates faster than this.
 FASTEST_CYCLE = 1 / 6e9
@@ -19,11 +23,15 @@ class Pace:
         self._alone = FASTEST_CYCLE
         """A hopeful guess at one thread's seconds a cycle."""
         self._spent, self._retry_at = 0.0, FIRST_RETRY
-        self._size, self._warm_at = 0, 0.0
+        self._size, self._warm_at, self._most = 0, 0.0, 1
+
+    def is_best_alone(self) -> bool:
+        """Say whether the last choice would now be one thread, and no mere trial."""
+        return self._most > 1 and self.choose(self._most) == (1, False)
 
     def choose(self, most: int) -> tuple[int, bool]:
         """Return a number of threads, and whether it is only on trial."""
-        best, lowest = most, float("inf")
+        best, lowest, self._most = most, float("inf"), most
         for size in (most >> halvings for halvings in range(most.bit_length())):
             seconds, cycles = self._records.get(size, (0, 0))
             if cycles < TRIAL_CYCLES:
@@ -50,3 +58,16 @@ class Pace:
         self._records[size] = seconds, cycles
         if size == 1:
             self._alone = 0.8 * seconds / cycles
+
+
+def pace_of(work: Hashable) -> Pace:
+    """Return what this thread has found out about some work, in earlier calls too.
+
+    A short fit ends before its trials do, but a search makes many such fits.
+    """
+    return _remembered(work, get_ident())
+
+
+@lru_cache(maxsize=64)
+def _remembered(work: Hashable, thread: int) -> Pace:
+    return Pace()

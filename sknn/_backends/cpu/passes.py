@@ -8,7 +8,7 @@ from sknn._backends.cpu.buffers import Buffers
 from sknn._backends.cpu.kernels import driver
 from sknn._backends.cpu.layers import kind_of
 from sknn._backends.cpu.layout import ROUND_CYCLES, SHARE_CYCLES, Layout, row_quantum
-from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
+from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace, pace_of
 from sknn._backends.cpu.records import Job, Stage
 from sknn._backends.cpu.team import Team
 from sknn._backends.interface import Network
@@ -49,7 +49,7 @@ class Pass:
         job.n_shards, job.n_members, job.window = layout.n_shards, 1, 1
         job.work = job.dispatch = work
         self._drive, self._job = driver.drive.function(), ctypes.addressof(job)
-        self._pace = Pace()
+        self._work = network, layout
         self._fewest_rows_to_share = 2 * SHARE_CYCLES / layout.row_cycles
 
     def forward(
@@ -101,16 +101,20 @@ class Pass:
 
     def rally(self, team: Team | None, n_rows: int, cycles: float) -> float:
         """Put threads on work of so many rows a pass. Return the cycles to run now."""
-        self._is_paced = is_trial = False
-        if team is not None:
-            most = team.limit(self.layout.threads_for(n_rows), cycles)
-            size, is_trial = self._pace.choose(most) if most > 1 else (1, False)
-            team.rally(self.job, size)
-            self._is_paced = most > 1
+        self._pace: Pace | None = None
+        if team is None:
+            return ROUND_CYCLES
+        pace, size, is_trial = pace_of(self._work), 1, False
+        # Asking this first spares a short call the counting of the cores.
+        if pace.is_best_alone():
+            self._pace = pace
+        elif (most := team.limit(self.layout.threads_for(n_rows), cycles)) > 1:
+            self._pace, (size, is_trial) = pace, pace.choose(most)
+        team.rally(self.job, size)
         return TRIAL_CYCLES if is_trial else ROUND_CYCLES
 
     def note_pace(self, seconds: float, cycles: float) -> None:
-        if self._is_paced:
+        if self._pace:
             self._pace.record(self.job.n_members, seconds, cycles)
 
     def go_alone(self) -> None:

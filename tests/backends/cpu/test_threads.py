@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from sknn import MLPRegressorXW
 from sknn._backends import cpu
-from sknn._backends.cpu import layout, passes, team
+from sknn._backends.cpu import layout, pace, passes, team
 from sknn._backends.cpu.pace import TRIAL_CYCLES, Pace
 
 X = np.random.default_rng(0).normal(size=(4000, 8))
@@ -34,6 +34,8 @@ def sizes(monkeypatch):
     monkeypatch.setattr(layout, "MAX_THREADS", 16)
     monkeypatch.setattr(team, "available_threads", lambda: 16)
     monkeypatch.setattr(team, "START_UP_CYCLES", 0)
+    monkeypatch.setattr(Pace, "is_best_alone", lambda self: False)
+    pace._remembered.cache_clear()
     monkeypatch.setattr(team.Team, "rally", recording_rally)
     return seen
 
@@ -142,25 +144,45 @@ def test_fit_in_a_child_forked_during_a_fit(sizes):
         assert_array_equal(running.result()[-1], expected)
 
 
-def settle(pace, speed_up, seconds):
+def settle(trials, speed_up, seconds):
     """Run a simulated fit, and return how long each size of team worked."""
     times = dict.fromkeys(speed_up, 0.0)
     while sum(times.values()) < seconds:
-        size, is_trial = pace.choose(max(speed_up))
+        size, is_trial = trials.choose(max(speed_up))
         cycles = TRIAL_CYCLES * (1 if is_trial else 5)
         times[size] += (spent := cycles / 3e9 / speed_up[size])
-        pace.record(size, spent, cycles)
+        trials.record(size, spent, cycles)
     return times
 
 
 def test_the_pace_follows_the_fastest_team_as_that_changes():
-    pace = Pace()
+    trials = Pace()
     for speed_up, best in [
         ({8: 6, 4: 3.5, 2: 1.9, 1: 1}, 8),
         ({8: 0.2, 4: 0.5, 2: 0.8, 1: 1}, 1),
         ({8: 1.2, 4: 2.5, 2: 1.8, 1: 1}, 4),
     ]:
-        assert settle(pace, speed_up, 3)[best] > 2.5
+        assert settle(trials, speed_up, 3)[best] > 2.5
+
+
+def test_short_fits_share_what_they_find_out(monkeypatch):
+    """Here a team is ten times slower than one thread, and each fit takes 3 ms."""
+    monkeypatch.setattr(layout, "MAX_THREADS", 2)
+    monkeypatch.setattr(team, "available_threads", lambda: counts.append(0) or 2)
+    counts, problem = [], Problem((8, 100, 1), 200, 200)
+    pace._remembered.cache_clear()
+    sizes = []
+    for _ in range(10):
+        run, helpers = cpu.Trainer(problem.plan)._pass, team.Team()
+        for _ in range(3):
+            run.rally(helpers, 200, 1e8)
+            run.note_pace(1e-3, 3e6 if run.job.n_members == 1 else 3e5)
+            sizes.append(run.job.n_members)
+        helpers.dismiss(run.job)
+    pace._remembered.cache_clear()
+    assert sizes[:3] == [2, 2, 2]
+    assert set(sizes[15:]) == {1}
+    assert len(counts) <= 5
 
 
 def test_a_thread_with_a_small_stack_can_train():
