@@ -164,7 +164,7 @@ PREDICTS = [
 ]
 
 STREAM = Workload(1_000, 12, batch=1, epochs=1)
-HASHED = TEXT.but(rows=2_000, inputs=2**18, hidden=(16,), epochs=1)
+HASHED = TEXT.but(rows=4_000, inputs=2**18, hidden=(16,), epochs=1)
 PARTIAL_FITS = [
     Case(name, partial(calls.partial_fit, predicts_first=both), workload, (ratio, None))
     for name, both, workload, ratio in [

@@ -11,10 +11,13 @@ from sklearn.utils import check_random_state
 
 from sknn._backends.interface import Network
 from sknn._formulas.activations import ACTIVATIONS
-from sknn._host.shuffles import shuffle_in_place
+from sknn._host.shuffles import fill_uniform, shuffle_in_place
 from sknn._model.heads import Head
 from sknn._training.config import Config
 from sknn._training.run import Memory
+
+# NumPy draws fewer weights than this in a few milliseconds.
+WORTH_A_KERNEL = 2**20
 
 
 class _Spare(threading.local):
@@ -47,8 +50,23 @@ def draw_parameters(
         factor = ACTIVATIONS[names[min(index, len(names) - 1)]].glorot_factor
         bound = math.sqrt(factor / sum(weights.shape))
         for part in (weights, bias):
-            part[...] = generator.uniform(-bound, bound, part.shape)
+            _draw_uniform(part, bound, generator)
     return parameters
+
+
+def _draw_uniform(
+    values: np.ndarray, bound: float, generator: np.random.RandomState
+) -> None:
+    if values.size < WORTH_A_KERNEL or not _is_twister(generator):
+        values[...] = generator.uniform(-bound, bound, values.shape)
+        return
+    taken = state_of(generator)
+    fill_uniform(values, bound, words := taken.copy())
+    catch_up(generator, taken, words)
+
+
+def _is_twister(generator: np.random.RandomState) -> bool:
+    return generator.get_state(legacy=False)["bit_generator"] == "MT19937"
 
 
 def check_split(n_rows: int, fraction: float, strata: np.ndarray | None) -> None:

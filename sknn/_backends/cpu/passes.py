@@ -15,6 +15,8 @@ from sknn._backends.interface import Network
 from sknn._compiler.memory import address
 from sknn._compiler.simd.target import lanes_of
 
+# A larger network's first steps wait for fresh memory, which would mislead later calls.
+SMALL_NETWORK = 100_000
 _NO_STAGES = Stage()
 
 
@@ -50,6 +52,7 @@ class Pass:
         job.work = job.dispatch = work
         self._drive, self._job = driver.drive.function(), ctypes.addressof(job)
         self._work = network, layout
+        self._own_pace = Pace() if network.n_parameters > SMALL_NETWORK else None
         self._fewest_rows_to_share = 2 * SHARE_CYCLES / layout.row_cycles
 
     def forward(
@@ -104,12 +107,16 @@ class Pass:
         self._pace: Pace | None = None
         if team is None:
             return ROUND_CYCLES
-        pace, size, is_trial = pace_of(self._work), 1, False
+        pace, size, is_trial = self._own_pace or pace_of(self._work), 1, False
         # Asking this first spares a short call the counting of the cores.
         if pace.is_best_alone():
             self._pace = pace
         elif (most := team.limit(self.layout.threads_for(n_rows), cycles)) > 1:
-            self._pace, (size, is_trial) = pace, pace.choose(most)
+            size, job = most, self.job
+            # A long window is too dear for a trial, and its hand-offs count for little.
+            window = job.window * job.batch_size * self.layout.row_cycles
+            if job.window == 1 or window < ROUND_CYCLES:
+                self._pace, (size, is_trial) = pace, pace.choose(most)
         team.rally(self.job, size)
         return TRIAL_CYCLES if is_trial else ROUND_CYCLES
 
