@@ -6,7 +6,7 @@ Its model is stored as builtins and arrays, so that the code can be rearranged f
 from typing import Any
 
 from sknn._tabular import format1
-from sknn._tabular.ensemble.training import FoldEnsemble
+from sknn._tabular.ensemble.predicting import FoldEnsemble
 from sknn._tabular.model import Predictor, TabularModel
 from sknn._tabular.outputs.classes import Classes
 from sknn._tabular.outputs.intervals import Intervals, Spread

@@ -1,222 +1,243 @@
-"""Chooses a network's inputs from the training rows of its fold."""
+"""Chooses inputs that all folds share, and computes them for each fold's rows.
 
-from typing import Any, NamedTuple
+Scales, bins and levels come from the rows of all folds, as they need no targets.
+A fold's means of targets and residuals come from its training rows alone.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from sknn._tabular.ensemble.recipe import SMOOTH, Stage
+from sknn._tabular.features import encoding, means
 from sknn._tabular.features.columns import Column
-from sknn._tabular.features.encoding import (
-    Encoding,
-    cells_of,
-    scale_in_place,
-    unscaled_inputs,
-)
+from sknn._tabular.features.encoding import Encoding, Group, Means
 from sknn._tabular.reading import Table
 
-# Shared among the numeric columns by importance.
-ALL_BINS = 128
-# A text column's commonest levels get an input each. The rest rely on target means.
-MOST_HOT_LEVELS, FEWEST_HOT_ROWS = 32, 3
-# Means hide how a level changes other columns' effects. So all columns share this many
-# more inputs, for levels with enough rows, and enough of a share, to show that.
-MORE_HOT_LEVELS, MORE_HOT_ROWS, MORE_HOT_SHARE = 256, 10, 1 / 400
-# A cell's mean is shrunk as if it had this many more rows at the overall mean.
-PRIOR_ROWS = 5.0
-INNER_FOLDS = 5
-FINE_CELL_ROWS, FEWEST_FINE_BINS = 10, 5
-# Gains are as large in all as this many columns of gain 1, so that many weak columns
-# do not drown the first layer.
-FULL_COLUMNS = 8
-# A column's gain is its importance to this power, plus a floor. Ramps are favoured
-# less sharply, as the network before may have missed what only they can show.
-POWER, RAMP_POWER, FLOOR = 0.85, 0.7, 0.05
-# With more columns than this, and few rows for each, a network cannot sort them out.
-MANY_COLUMNS, FEW_ROWS_A_COLUMN = 100, 10
-
-
-class Design(NamedTuple):
-    encoding: Encoding
-    inputs: np.ndarray
-    """Of the training rows. No row's own target has gone into its target means."""
-    owners: np.ndarray
-    """The column behind each input. Text columns count on from the numeric ones."""
+# A column of up to this many levels gets an input for each that has enough rows.
+FEW_LEVELS, FEWEST_ROWS = 32, 3
+# Other columns rely on means, which hide how a level changes other columns' effects.
+# So their levels get inputs too, if common enough to show that, up to a total.
+COMMON_ROWS, COMMON_SHARE, MOST_COMMON_LEVELS = 10, 1 / 200, 256
+# Below 1, as each indicator can memorize its few rows.
+INDICATOR_GAIN = 0.7
+# Means are offered where they beat chance by this many standard errors. Residuals are
+# tried on many more columns, so they must pass a stricter test.
+TARGETS_Z, RESIDUALS_Z = 2.0, 3.0
+# These bound the inputs, and the stored means, that a wide table can add.
+MOST_PAIR_INPUTS, MOST_BIN_MEANS = 28, 16
+# A number gets a cell for each value if its values have this many rows on average.
+# Otherwise its cells are bins of about ten rows.
+ROWS_A_VALUE, ROWS_A_BIN = 3, 10
+# Cells encoded at once, so that float64 temporaries stay in the second-level cache.
+BLOCK_CELLS = 2**16
 
 
 class Lookup(NamedTuple):
-    stored: dict[str, Any]
-    in_training: np.ndarray
-    owner: int
-    gain: float
+    """A group of means, and what a fold needs to compute its own."""
+
+    group: Means
+    cells: np.ndarray
+    evidence: means.Evidence
+    values: list[np.ndarray]
+    """What each fold averages, for all rows."""
+
+
+class Part(NamedTuple):
+    group: Group
+    gain: float = 1.0
+    lookup: Lookup | None = None
 
 
 class Designer:
+    """Makes the parts that designs are put together from."""
+
     def __init__(
-        self, table: Table, targets: np.ndarray, weights: np.ndarray, seed: int
+        self, table: Table, targets: np.ndarray, weights: np.ndarray, n_folds: int
     ) -> None:
-        """`targets` is (rows, a few): standardized values, or indicators of classes."""
-        self._table, self._targets, self._weights = table, targets, weights
-        self._columns = [Column(values) for values in table.numbers.T]
-        self._counts = [np.bincount(codes) for codes in table.codes.T]
-        self.n_columns = len(self._columns) + len(self._counts)
-        order = np.random.RandomState(seed).permutation(len(weights))
-        self._inner_folds = order % INNER_FOLDS
-        scales = [column.centre_and_spread() for column in self._columns]
-        centre, spread = np.reshape(scales, (-1, 2)).T
-        hot = _hot_codes(self._counts, len(weights))
-        self._common: Encoding = {
-            "centre": centre.copy(),
-            "spread": spread.copy(),
-            "gaps_of": np.flatnonzero([column.has_gaps for column in self._columns]),
-            "hot_of": _owners_of(hot),
-            "hot_code": np.concatenate([np.zeros(0, np.int32), *hot], dtype=np.int32),
-        }
-
-    def screen(self) -> np.ndarray | None:
-        """Return a first importance for a wide table: each column's R² on its own."""
-        n_rows, weights = len(self._weights), self._weights
-        if self.n_columns <= max(MANY_COLUMNS, n_rows / FEW_ROWS_A_COLUMN):
-            return None
-        _, inputs, owners = self.design(SMOOTH, None, None)
-        targets = self._targets - np.average(self._targets, axis=0, weights=weights)
-        sums = inputs.T @ (targets * weights[:, np.newaxis]).astype(np.float32)
-        squares = np.einsum("r,ri,ri->i", weights, inputs, inputs)
-        explained = (sums**2).sum(axis=1) / np.where(squares, squares, 1)
-        importance = np.zeros(self.n_columns)
-        np.maximum.at(importance, owners, explained)
-        return importance
-
-    def design(
-        self, stage: Stage, importance: np.ndarray | None, residuals: np.ndarray | None
-    ) -> Design:
-        """`residuals` are what a smooth network left of the targets."""
-        gains = ramp_gains = np.ones(self.n_columns)
-        if importance is not None:
-            gains, ramp_gains = (
-                _gains(importance, POWER),
-                _gains(importance, RAMP_POWER),
-            )
-        n_numbers = len(self._columns)
-        shares = ramp_gains[:n_numbers] / ramp_gains.sum()
-        n_bins = np.minimum(ALL_BINS * shares, stage.most_bins).round().astype(int)
-        edges = list(map(self._edges, self._columns, n_bins, [stage] * n_numbers))
-        lookups = self._text_lookups(gains, residuals)
-        if stage.has_fine_cells and residuals is not None:
-            lookups += self._fine_lookups(n_bins, ramp_gains, residuals)
-        encoding: Encoding = self._common | {
-            "limit": stage.limit,
-            "ramp_of": _owners_of([part[1:] for part in edges]),
-            "ramp_start": np.concatenate([[], *(part[:-1] for part in edges)]),
-            "ramp_width": np.concatenate([[], *map(np.diff, edges)]),
-            "lookups": [lookup.stored for lookup in lookups],
-        }
-        groups = [
-            (np.arange(n_numbers), gains),
-            (encoding["gaps_of"], gains),
-            (encoding["ramp_of"], stage.ramp_gain * ramp_gains),
-            (encoding["hot_of"] + n_numbers, gains),
+        """`targets` is (rows, a few): values, or indicators of classes."""
+        self.table, self.weights = table, weights
+        self.columns = [Column(values) for values in table.numbers.T]
+        scales = [column.centre_and_spread() for column in self.columns]
+        self.medians, self._spreads = np.reshape(scales, (-1, 2)).T.copy()
+        self._filled = encoding.fill_gaps(table, self.medians)
+        counts = [np.bincount(codes) for codes in table.codes.T]
+        self.n_columns = len(self.columns) + len(counts)
+        self._with_many_levels = [
+            index for index, found in enumerate(counts) if _has_many_levels(found)
         ]
-        for lookup in lookups:
-            owners = np.full(lookup.in_training.shape[1], lookup.owner)
-            groups.append((owners, np.broadcast_to(lookup.gain, self.n_columns)))
-        encoding["gain"] = np.concatenate(
-            [by_column[owners] for owners, by_column in groups], dtype=np.float32
+        gaps = np.flatnonzero([column.has_gaps for column in self.columns])
+        parts = [
+            Part(encoding.Gaps(gaps)),
+            Part(_indicators(counts, len(weights)), INDICATOR_GAIN),
+        ]
+        self.categorical = [part for part in parts if len(part.group.owners(0))]
+        self.categorical += self._target_means([targets] * n_folds)
+
+    def scaled(self, limit: float) -> Part:
+        return Part(encoding.Scaled(self.medians, self._spreads, limit))
+
+    def ramps(self, n_bins: np.ndarray, gain: float) -> list[Part]:
+        """Cut each numeric column into its number of bins, with equal rows in each."""
+        edges = {
+            index: column.even_edges(n_bins[index])
+            for index, column in enumerate(self.columns)
+            if n_bins[index] > 1 and len(column.levels) > 2
+        }
+        if not edges:
+            return []
+        group = encoding.Ramps(
+            np.repeat(list(edges), [len(found) - 1 for found in edges.values()]),
+            np.concatenate([found[:-1] for found in edges.values()]),
+            np.concatenate([np.diff(found) for found in edges.values()]),
         )
-        inputs = unscaled_inputs(self._table, encoding)
-        if lookups:
-            in_training = np.hstack([lookup.in_training for lookup in lookups])
-            inputs[:, -in_training.shape[1] :] = in_training
-        encoding["offset"] = inputs.mean(axis=0, dtype=np.float64).astype(np.float32)
-        # Training never corrects the random weights of an input that does not vary.
-        encoding["gain"] *= inputs.max(axis=0) > inputs.min(axis=0)
-        owners = np.concatenate([owners for owners, _ in groups])
-        return Design(encoding, scale_in_place(inputs, encoding), owners)
+        return [Part(group, gain)]
 
-    def _edges(self, column: Column, n_bins: int, stage: Stage) -> np.ndarray:
-        if n_bins < 2 or len(column.levels) < 3:
-            return np.zeros(0)
-        if stage.has_guided_bins:
-            return column.guided_edges(n_bins, self._targets, self._weights)
-        return column.even_edges(n_bins)
+    def residual_means(self, residuals: list[np.ndarray]) -> list[Part]:
+        """Catch what a smooth network left: detail finer than bins, and IDs' effects.
 
-    def _text_lookups(
-        self, gains: np.ndarray, residuals: np.ndarray | None
-    ) -> list[Lookup]:
-        """Describe the levels of columns that have too many for an input each."""
-        lookups = []
-        for index, counts in enumerate(self._counts):
-            if len(counts) <= MOST_HOT_LEVELS + 1:
-                continue
-            owner, stored = len(self._columns) + index, {"of": index, "edges": None}
-            means = self._means(stored, self._targets, owner)
-            spread = float(means.in_training.std()) or 1.0
-            lookups.append(means._replace(gain=0.7 * gains[owner] / spread))
-            # Other columns' effects blur the means of targets, but not of residuals.
-            if residuals is not None:
-                means = self._means(stored, residuals, owner)
-                lookups.append(means._replace(gain=means.gain * max(gains[owner], 1)))
-        return lookups
-
-    def _fine_lookups(
-        self, n_bins: np.ndarray, gains: np.ndarray, residuals: np.ndarray
-    ) -> list[Lookup]:
-        """Catch detail that is too fine for bins, such as numbers that are IDs."""
-        lookups, n_cells = [], len(residuals) // FINE_CELL_ROWS
-        for index, column in enumerate(self._columns):
-            if FEWEST_FINE_BINS <= n_bins[index] < min(len(column.levels), n_cells):
-                edges = column.even_edges(n_cells)
-                stored = {"of": index, "edges": edges[:-1] + np.diff(edges) / 2}
-                means = self._means(stored, residuals[:, :1], index)
-                lookups.append(means._replace(gain=0.7 * means.gain * gains[index]))
-        return lookups
-
-    def _means(self, stored: dict[str, Any], values: np.ndarray, owner: int) -> Lookup:
-        """Average `values` by cell. A training row's mean leaves out its inner fold.
-
-        scikit-learn's TargetEncoder takes no weights, and its pickles do not last.
+        `residuals` holds those of each fold's network, for all rows.
         """
-        cells, weights = cells_of(self._table, stored), self._weights
-        values = values - np.average(values, axis=0, weights=weights)
-        # The last cell is empty, and stands for all those that no training row is in.
-        n_cells, slots = cells.max() + 2, cells * INNER_FOLDS + self._inner_folds
-        parts = np.stack(
-            [
-                np.bincount(slots, weights * value, n_cells * INNER_FOLDS)
-                for value in (1, *values.T)
-            ],
-            axis=1,
-        )
-        sums = parts.reshape(n_cells, INNER_FOLDS, -1).sum(axis=1)
-        table, in_training = (
-            (found[:, 1:] / (found[:, :1] + PRIOR_ROWS)).astype(np.float32)
-            for found in (sums, sums[cells] - parts[slots])
-        )
-        gain = 1 / max(float(values.std()), 1e-6)
-        return Lookup(stored | {"table": table}, in_training, owner, gain)
+        n_rows, empty = len(self.weights), np.zeros(0)
+        bins: list[Means] = []
+        for index, column in enumerate(self.columns):
+            edges = column.levels
+            if len(edges) * ROWS_A_VALUE > n_rows:
+                edges = column.even_edges(n_rows // ROWS_A_BIN + 1)
+            if len(edges) > FEW_LEVELS:
+                bins.append(
+                    encoding.BinMeans(index, edges[:-1] + np.diff(edges) / 2, empty)
+                )
+        levels: list[Means] = [
+            encoding.LevelMeans(i, empty) for i in self._with_many_levels
+        ]
+        leading = [values[:, :1] for values in residuals]
+        return self._telling_means(bins, leading, RESIDUALS_Z)[
+            :MOST_BIN_MEANS
+        ] + self._telling_means(levels, residuals, RESIDUALS_Z)
+
+    def _target_means(self, targets: list[np.ndarray]) -> list[Part]:
+        """Describe the levels of columns that have many, alone and in pairs."""
+        empty = np.zeros(0)
+        levels: list[Means] = [
+            encoding.LevelMeans(i, empty) for i in self._with_many_levels
+        ]
+        alone = self._telling_means(levels, targets, TARGETS_Z)
+        # Pairs of the most telling columns come first.
+        ranked = [part.lookup.group.column for part in alone if part.lookup]
+        ranked += [index for index in self._with_many_levels if index not in ranked]
+        ranks = sorted(combinations(range(len(ranked[:MOST_PAIR_INPUTS])), 2), key=max)
+        pairs: list[Means] = []
+        for first, second in ranks[: MOST_PAIR_INPUTS // targets[0].shape[1]]:
+            columns = ranked[first], ranked[second]
+            keys = np.unique(encoding.pair_keys(self.table, *columns))
+            pairs.append(encoding.PairMeans(*columns, keys, empty))
+        return alone + self._telling_means(pairs, targets, TARGETS_Z)
+
+    def _telling_means(
+        self, groups: list[Means], values: list[np.ndarray], least_z: float
+    ) -> list[Part]:
+        """Fill in the means of the groups that beat chance, most telling first."""
+        pooled = _centred(np.mean(values, axis=0), self.weights)
+        lookups = []
+        for group in groups:
+            cells = group.cells(self.table, self._filled)
+            evidence = means.weigh_cells(cells, pooled, self.weights)
+            if evidence.z > least_z:
+                stored = means.cell_means(
+                    cells, pooled, self.weights, evidence.prior_rows
+                )
+                lookups.append(
+                    Lookup(group._replace(means=stored), cells, evidence, values)
+                )
+        lookups.sort(key=lambda lookup: -lookup.evidence.z)
+        return [Part(lookup.group, 1 / pooled.std(), lookup) for lookup in lookups]
 
 
-def _hot_codes(all_counts: list[np.ndarray], n_rows: int) -> list[np.ndarray]:
-    """Return each text column's levels that get an input of their own."""
-    first = MOST_HOT_LEVELS + 1
-    further = np.concatenate([[], *(counts[first:] for counts in all_counts)])
-    fewest = max(MORE_HOT_ROWS, MORE_HOT_SHARE * n_rows)
-    if len(further) > MORE_HOT_LEVELS:
-        fewest = max(fewest, np.sort(further)[-MORE_HOT_LEVELS - 1] + 1)
-    return [
-        np.flatnonzero(
-            counts >= np.where(np.arange(len(counts)) < first, FEWEST_HOT_ROWS, fewest)
+class FoldInputs(NamedTuple):
+    values: np.ndarray
+    """float32, of the training rows and then the held-out ones."""
+    offset: np.ndarray
+    gain: np.ndarray
+    """The values are `(encoded - offset) * gain`."""
+
+
+class Design:
+    """The inputs of one network in every fold: those of `parts` for wanted columns."""
+
+    def __init__(
+        self, designer: Designer, parts: list[Part], is_wanted: np.ndarray
+    ) -> None:
+        table, self._weights = designer.table, designer.weights
+        owners = [part.group.owners(len(designer.columns)) for part in parts]
+        used = [
+            (p, of) for p, of in zip(parts, owners, strict=True) if is_wanted[of].any()
+        ]
+        self.encoding = Encoding(
+            designer.medians, tuple(part.group for part, _ in used)
         )
-        for counts in all_counts
+        sizes, all_owners = [len(of) for _, of in used], self.encoding.owners()
+        self.chosen = np.flatnonzero(is_wanted[all_owners])
+        self.owners = all_owners[self.chosen]
+        self._gains = np.repeat([part.gain for part, _ in used], sizes)[self.chosen]
+        starts = self.chosen.searchsorted(np.cumsum(sizes) - sizes)
+        self._lookups = [
+            (start, part.lookup)
+            for start, (part, _) in zip(starts, used, strict=True)
+            if part.lookup
+        ]
+        self._inputs = np.empty((len(self._weights), len(self.chosen)), np.float32)
+        step = BLOCK_CELLS // len(all_owners) + 16
+        for start in range(0, len(self._weights), step):
+            rows = slice(start, start + step)
+            self._inputs[rows] = self.encoding.encode(table.take(rows))[:, self.chosen]
+
+    def for_fold(
+        self,
+        number: int,
+        rows: np.ndarray,
+        n_training: int,
+        column_gains: np.ndarray,
+        generator: np.random.RandomState,
+    ) -> FoldInputs:
+        """Return the inputs of `rows`, whose first `n_training` are trained on."""
+        inputs, weights = self._inputs[rows], self._weights[rows]
+        weights[n_training:] = 0
+        parts = np.full(len(rows), means.INNER_FOLDS)
+        for start, (_, cells, evidence, values) in self._lookups:
+            parts[:n_training] = generator.permutation(n_training) % means.INNER_FOLDS
+            centred = _centred(values[number][rows], weights)
+            inputs[:, start : start + centred.shape[1]] = means.cross_fitted_means(
+                cells[rows], centred, weights, evidence.prior_rows, parts
+            )
+        training = inputs[:n_training]
+        offset = training.mean(axis=0, dtype=np.float64).astype(np.float32)
+        # Training never corrects the random weights of an input that does not vary.
+        varies = (training != training[0]).any(axis=0)
+        gain = (self._gains * column_gains[self.owners] * varies).astype(np.float32)
+        inputs -= offset
+        inputs *= gain
+        return FoldInputs(inputs, offset, gain)
+
+
+def _centred(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return values - np.average(values, axis=0, weights=weights)
+
+
+def _has_many_levels(counts: np.ndarray) -> bool:
+    return np.count_nonzero(counts) > FEW_LEVELS
+
+
+def _indicators(all_counts: list[np.ndarray], n_rows: int) -> encoding.Indicators:
+    crowded = np.sort(np.concatenate([[], *filter(_has_many_levels, all_counts)]))
+    common = max(COMMON_ROWS, COMMON_SHARE * n_rows)
+    if len(crowded) > MOST_COMMON_LEVELS:
+        common = max(common, crowded[-MOST_COMMON_LEVELS - 1] + 1)
+    found = [
+        (column, code)
+        for column, counts in enumerate(all_counts)
+        for code in np.flatnonzero(
+            counts >= (common if _has_many_levels(counts) else FEWEST_ROWS)
+        )
     ]
-
-
-def _owners_of(parts: list[np.ndarray]) -> np.ndarray:
-    return np.repeat(np.arange(len(parts)), [len(part) for part in parts] or 0)
-
-
-def _gains(importance: np.ndarray, power: float) -> np.ndarray:
-    """Soften importances, and leave a column that was overlooked a way back."""
-    # The floors of very many columns must not add up to more than the signal.
-    floor = FLOOR * np.sqrt(min(MANY_COLUMNS / len(importance), 1))
-    gains = (importance / (importance.max() or 1)) ** power + floor
-    return gains * np.sqrt(min(len(gains), FULL_COLUMNS) / (gains**2).sum())
+    return encoding.Indicators(*np.array(found, np.intp).reshape(-1, 2).T.copy())

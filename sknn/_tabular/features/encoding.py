@@ -1,72 +1,182 @@
-"""A table as a network's float32 inputs. `design` makes the encodings; this runs them.
+"""A table as the inputs of networks. `design` chooses the inputs; this computes them.
 
-An encoding is a dict of arrays, so that a pickle of it names none of our classes.
-Its inputs come in five groups, in this order, and each `*_of` names source columns:
-
-- Every numeric column, scaled by `centre` and `spread` and squashed to `±limit`.
-- Whether the numeric columns `gaps_of` are missing.
-- Ramps, which rise from 0 at `ramp_start` to 1 at `ramp_width` further on.
-- Whether a text column holds the level `hot_code`.
-- `lookups`: a table's row, chosen by a text column's level or a number's cell.
-
-Last, each input has its `offset` taken off and is multiplied by its `gain`.
+Each group of inputs is a tuple of arrays, whose names are part of the stored format.
+All is plain NumPy on whole arrays, so that the ONNX export can trace it.
 """
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sknn._tabular.reading import Table
 
-Encoding = dict[str, Any]
-
-# Cells encoded at once, so that float64 temporaries stay in the second-level cache.
-BLOCK_CELLS = 2**17
+# Past this many spreads a squashed number has levelled off, and its square is finite.
+FARTHEST = 1e9
 
 
-def cells_of(table: Table, lookup: dict[str, Any]) -> np.ndarray:
-    """Return which row of a lookup's table each row takes."""
-    if lookup["edges"] is None:
-        return table.codes[:, lookup["of"]]
-    values = table.numbers[:, lookup["of"]]
-    return np.where(np.isnan(values), 0, lookup["edges"].searchsorted(values) + 1)
+def _look_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    # With `like`, a tracing array sees the call even though it is only the index.
+    return np.take(np.asarray(values, like=rows), rows, axis=0, mode="clip")
 
 
-def unscaled_inputs(table: Table, encoding: Encoding) -> np.ndarray:
-    """Return the inputs before their offsets and gains."""
-    n_rows, width = len(table.numbers), len(encoding["gain"])
-    inputs, step = np.empty((n_rows, width), np.float32), BLOCK_CELLS // width + 16
-    for start in range(0, n_rows, step):
-        rows = slice(start, start + step)
-        np.concatenate(_groups(table.take(rows), encoding), axis=1, out=inputs[rows])
-    return inputs
+def _between(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
+    """Do as `np.clip`, which takes several times as long for one row."""
+    return np.minimum(np.maximum(values, low), high)
 
 
-def scale_in_place(inputs: np.ndarray, encoding: Encoding) -> np.ndarray:
-    inputs -= encoding["offset"]
-    inputs *= encoding["gain"]
-    return inputs
+class Scaled(NamedTuple):
+    """Every number, centred, scaled, and squashed smoothly to within `±limit`."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+    limit: float
+
+    def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        reach = FARTHEST * self.spread
+        scaled = _between(filled - self.centre, -reach, reach) / self.spread
+        return scaled / np.sqrt(1 + scaled * scaled / self.limit**2)
+
+    def owners(self, n_numbers: int) -> np.ndarray:
+        return np.arange(n_numbers)
 
 
-def encode(table: Table, encoding: Encoding) -> np.ndarray:
-    return scale_in_place(unscaled_inputs(table, encoding), encoding)
+class Gaps(NamedTuple):
+    """Whether numbers are missing."""
+
+    columns: np.ndarray
+
+    def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        return np.isnan(table.numbers[:, self.columns]).astype(np.float64)
+
+    def owners(self, n_numbers: int) -> np.ndarray:
+        return self.columns
 
 
-def _groups(table: Table, encoding: Encoding) -> list[np.ndarray]:
-    gaps = np.isnan(table.numbers)
-    numbers = np.where(gaps, encoding["centre"], table.numbers)
-    with np.errstate(over="ignore"):
-        scaled = ((numbers - encoding["centre"]) / encoding["spread"]).clip(-1e9, 1e9)
-        ramps = numbers[:, encoding["ramp_of"]]
-        ramps -= encoding["ramp_start"]
-        ramps /= encoding["ramp_width"]
-    return [
-        scaled / np.sqrt(1 + (scaled / encoding["limit"]) ** 2),
-        gaps[:, encoding["gaps_of"]],
-        ramps.clip(0, 1, out=ramps),
-        table.codes[:, encoding["hot_of"]] == encoding["hot_code"],
-        *(
-            lookup["table"].take(cells_of(table, lookup), axis=0, mode="clip")
-            for lookup in encoding["lookups"]
-        ),
-    ]
+class Ramps(NamedTuple):
+    """Each rises from 0 at its `start` to 1 at `width` further on."""
+
+    columns: np.ndarray
+    start: np.ndarray
+    width: np.ndarray
+
+    def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        rise = filled[:, self.columns] - self.start
+        return _between(rise, 0.0, self.width) / self.width
+
+    def owners(self, n_numbers: int) -> np.ndarray:
+        return self.columns
+
+
+class Indicators(NamedTuple):
+    """Whether text columns hold certain levels."""
+
+    columns: np.ndarray
+    codes: np.ndarray
+
+    def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        return (table.codes[:, self.columns] == self.codes).astype(np.float64)
+
+    def owners(self, n_numbers: int) -> np.ndarray:
+        return n_numbers + self.columns
+
+
+class BinMeans(NamedTuple):
+    """Means over the training rows that fall between the same edges of one number."""
+
+    column: int
+    edges: np.ndarray
+    means: np.ndarray
+
+    def cells(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.edges, filled[:, self.column])
+
+    def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        return _look_up(self.means, self.cells(table, filled)).astype(np.float64)
+
+    def owners(self, n_numbers: int) -> np.ndarray:
+        return np.full(self.means.shape[1], self.column)
+
+
+class LevelMeans(NamedTuple):
+    """Means over the training rows that share a level. The last is for new levels."""
+
+    column: int
+    means: np.ndarray
+
+    def cells(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        return table.codes[:, self.column]
+
+    def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        return _look_up(self.means, self.cells(table, filled)).astype(np.float64)
+
+    def owners(self, n_numbers: int) -> np.ndarray:
+        return np.full(self.means.shape[1], n_numbers + self.column)
+
+
+def pair_keys(table: Table, column: int, partner: int) -> np.ndarray:
+    """Return a number for each row that names its levels in two text columns."""
+    return table.codes[:, column].astype(np.int64) * 2**26 + table.codes[:, partner]
+
+
+class PairMeans(NamedTuple):
+    """As `LevelMeans`, for the pairs of levels in `keys`, which are sorted."""
+
+    column: int
+    partner: int
+    keys: np.ndarray
+    means: np.ndarray
+
+    def cells(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        keys = pair_keys(table, self.column, self.partner)
+        places = np.searchsorted(self.keys, keys)
+        return np.where(_look_up(self.keys, places) == keys, places, len(self.keys))
+
+    def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
+        return _look_up(self.means, self.cells(table, filled)).astype(np.float64)
+
+    def owners(self, n_numbers: int) -> np.ndarray:
+        """Credit the pair to its first column."""
+        return np.full(self.means.shape[1], n_numbers + self.column)
+
+
+Means = BinMeans | LevelMeans | PairMeans
+Group = Scaled | Gaps | Ramps | Indicators | Means
+KINDS: dict[str, Any] = {
+    "scaled": Scaled,
+    "gaps": Gaps,
+    "ramps": Ramps,
+    "indicators": Indicators,
+    "bin means": BinMeans,
+    "level means": LevelMeans,
+    "pair means": PairMeans,
+}
+
+
+def fill_gaps(table: Table, medians: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(table.numbers), medians, table.numbers)
+
+
+class Encoding(NamedTuple):
+    medians: np.ndarray
+    """What stands in for a missing number."""
+    groups: tuple[Group, ...]
+
+    def encode(self, table: Table) -> np.ndarray:
+        """Return (rows, inputs) in float64."""
+        filled = fill_gaps(table, self.medians)
+        parts = [group.inputs(table, filled) for group in self.groups]
+        return np.concatenate(parts, axis=1)
+
+    def owners(self) -> np.ndarray:
+        """Return each input's column. Text columns count on from the numeric ones."""
+        return np.concatenate([one.owners(len(self.medians)) for one in self.groups])
+
+    def state(self) -> dict[str, Any]:
+        names = {kind: name for name, kind in KINDS.items()}
+        groups = [(names[type(group)], group._asdict()) for group in self.groups]
+        return {"medians": self.medians, "groups": groups}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        groups = tuple(KINDS[name](**fields) for name, fields in state["groups"])
+        return cls(state["medians"], groups)
