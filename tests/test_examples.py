@@ -66,7 +66,15 @@ def check_minimize_surrogate(text):
     assert numbers_after("Pressure:", text)[0] == pytest.approx(2.5, abs=0.1)
 
 
+def check_explain_prices(text):
+    shares = {name: numbers_after(name, text)[0] for name in ("body", "age", "colour")}
+    assert shares["colour"] < 0.05 < 0.25 < min(shares["body"], shares["age"])
+    assert numbers_after("Another year:", text)[0] < 0
+    assert plt.imread("explain_prices.png").std() > 0
+
+
 CHECKS = {
+    "explain_prices.py": check_explain_prices,
     "minimize_surrogate.py": check_minimize_surrogate,
     "intervals.py": check_intervals,
     "quick_start.py": check_quick_start,

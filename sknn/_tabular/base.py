@@ -17,6 +17,7 @@ from sknn._host.cores import serial_blas
 from sknn._sklearn_internals import HasMethods, Interval
 from sknn._tabular import reading, splits, storage
 from sknn._tabular.ensemble.interface import Settings
+from sknn._tabular.explaining import ExplainingTabular, summarize
 from sknn._tabular.fitting import Fitted, Problem, fit_plan
 from sknn._tabular.model import TabularModel
 from sknn._tabular.outputs.intervals import Intervals
@@ -48,6 +49,8 @@ cv : int, splitter or iterable of (train, test) indices, default=6
 ATTRIBUTES = """\
 column_report_ : list of dict
         How each column was read: its "name", "read_as", "format" and share of "gaps".
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the model's sensitivity.
     n_features_in_ : int
         The columns of X.
     feature_names_in_ : ndarray of str
@@ -80,7 +83,7 @@ def constraints(network_class: type) -> dict[str, list]:
     }
 
 
-class BaseTabular(BaseEstimator):
+class BaseTabular(ExplainingTabular, BaseEstimator):
     """Parameters, and after `fit` one `TabularModel` with what was measured of it."""
 
     _model: TabularModel
@@ -144,8 +147,10 @@ class BaseTabular(BaseEstimator):
         with serial_blas:
             fitted = fit_plan(response.problem, data, plan, settings, workers)
             intervals, attributes = self._assess(fitted, data, plan, left_out)
+            explainer, importances = summarize(reader, fitted.predictor, data)
         attributes |= {
-            "_model": TabularModel(reader, fitted.predictor, intervals),
+            "_model": TabularModel(reader, fitted.predictor, intervals, explainer),
+            "feature_importances_": importances,
             "column_report_": reader.report,
             "n_features_in_": reader.n_columns,
         }

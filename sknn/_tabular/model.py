@@ -36,6 +36,8 @@ class TabularModel(NamedTuple):
     predictor: Predictor
     intervals: Intervals | None
     """None for a classifier."""
+    explainer: Any = None
+    """An `explaining.Explainer`, unless the model was stored in format 1."""
 
     @property
     def targets(self) -> Targets:

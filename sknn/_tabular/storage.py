@@ -7,6 +7,7 @@ from typing import Any
 
 from sknn._tabular import format1
 from sknn._tabular.ensemble.predicting import FoldEnsemble
+from sknn._tabular.explaining import Explainer, Reference
 from sknn._tabular.model import Predictor, TabularModel
 from sknn._tabular.outputs.classes import Classes
 from sknn._tabular.outputs.intervals import Intervals, Spread
@@ -27,6 +28,7 @@ TUPLES: dict[str, Any] = {
     "spread": Spread,
     "curve": Curve,
     "novelty": Novelty,
+    "reference": Reference,
 }
 _NAMES = {kind: name for name, kind in TUPLES.items()} | {
     FoldEnsemble: "ensemble",
@@ -42,6 +44,7 @@ def to_stored(fields: dict[str, Any]) -> dict[str, Any]:
             "reader": model.reader.state(),
             "predictor": _pack(model.predictor),
             "intervals": _pack(model.intervals),
+            "reference": _pack(model.explainer and model.explainer.reference),
         }
     return stored
 
@@ -57,6 +60,8 @@ def from_stored(stored: dict[str, Any]) -> dict[str, Any]:
     if "_model" in fields:
         reader = Reader.from_state(fields["_model"]["reader"])
         parts = [_unpack(fields["_model"][name]) for name in ("predictor", "intervals")]
+        if reference := _unpack(fields["_model"]["reference"]):
+            parts.append(Explainer(reader, parts[0], reference))
     elif "_schema" in fields:
         reader = Reader.from_format1(fields["_schema"], fields.get("feature_names_in_"))
         fields["column_report_"] = reader.report

@@ -5,6 +5,7 @@ import io
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -15,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
-from sknn import MLPClassifierXW, MLPRegressorXW
+from sknn import MLPClassifierXW, MLPRegressorXW, TabularRegressorXW
 from sknn.plot import ContributionsDisplay, FeatureImportanceDisplay
 
 X, Y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
@@ -83,6 +84,22 @@ def test_a_pipeline_shows_the_columns_that_reach_the_model():
     display = ContributionsDisplay.from_estimator(search, two, baseline=two[1:2])
     assert "bmi bp = 3242" in bars(display)
     assert_allclose(display.contributions[-1], search.predict(two[1:2]))
+
+
+def test_a_raw_table_in_any_form_and_order():
+    table = X[["bmi"]].assign(sex=X["sex"].map({1: "one", 2: "two"}))
+    model = TabularRegressorXW(cv=2, budget=0.1, random_state=0).fit(table, Y)
+    assert set(bars(FeatureImportanceDisplay.from_estimator(model))) == {"bmi", "sex"}
+    record = {"sex": "two", "extra": 1, "bmi": 32.1}
+    for row in (
+        table,
+        record,
+        [record],
+        pd.DataFrame([record]),
+        pl.DataFrame([record]),
+    ):
+        display = ContributionsDisplay.from_estimator(model, row)
+        assert set(bars(display)) == {"bmi = 32.1", "sex = two"}
 
 
 @pytest.mark.parametrize("name", ["$5 to $10", r"$\nonsense$", "_hidden", r"a\$b"])

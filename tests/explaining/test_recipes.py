@@ -25,9 +25,7 @@ def test_recipe(library, tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in sknn.__all__ if name.startswith("MLP")]
-)
+@pytest.mark.parametrize("name", [name for name in sknn.__all__ if name.endswith("XW")])
 def test_skops_needs_to_trust_only_the_estimator(name):
     io = pytest.importorskip("skops.io")
     kind, rng = getattr(sknn, name), np.random.default_rng(0)

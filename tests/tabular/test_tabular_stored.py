@@ -41,6 +41,8 @@ def test_models_stored_by_version_0_1(stored):
     assert_allclose(classifier.predict_proba(X), stored["probabilities"], atol=1e-4)
     assert_array_equal(classifier.predict(X), stored["labels"])
     assert clone(regressor).get_params().keys() == regressor.get_params().keys()
+    with pytest.raises(ValueError, match="Fit it again to explain it"):
+        regressor.predict_contributions(X)
 
 
 @pytest.mark.parametrize(

@@ -76,10 +76,15 @@ class FoldEnsemble(NamedTuple):
     quantiles: tuple[float, ...]
 
     def predict(self, table: Table) -> np.ndarray:
-        return (self.shares[:, None, None] * self.predict_folds(table)).sum(axis=0)
+        return self.predict_inputs(self.encoding.encode(table))
+
+    def predict_inputs(self, inputs: np.ndarray) -> np.ndarray:
+        return (self.shares[:, None, None] * self._by_fold(inputs)).sum(axis=0)
 
     def predict_folds(self, table: Table) -> np.ndarray:
-        inputs = self.encoding.encode(table)
+        return self._by_fold(self.encoding.encode(table))
+
+    def _by_fold(self, inputs: np.ndarray) -> np.ndarray:
         first, *others = (stack.outputs(inputs) for stack in self.stacks)
         return apply_link(sum(others, first), self.link, self.quantiles)
 
