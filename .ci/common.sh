@@ -18,9 +18,9 @@ use_uv() {
 from_conda_forge() {
   local folder=$1
   shift
-  if [ ! -e "$folder/complete" ]; then
+  if ! grep -qsxF -- "$*" "$folder/complete"; then
     rm -rf "$folder"
     micromamba create -q -y -p "$folder" -c conda-forge --override-channels "$@"
-    touch "$folder/complete"
+    echo "$*" >"$folder/complete"
   fi
 }
