@@ -8,7 +8,7 @@ import argparse
 import timeit
 import warnings
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 from unittest.mock import patch
 
 import numpy as np
@@ -17,10 +17,10 @@ from scipy.stats import spearmanr
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
 
 from benchmarks import report
 from benchmarks.accuracy import load
-from benchmarks.worker import available_cores
 from sknn import MLPRegressorXW, TabularRegressorXW
 from sknn._tabular import base
 from sknn._training import learner
@@ -41,23 +41,23 @@ def with_noise(X, rng):
 
 
 def seconds(call):
-    return min(timeit.repeat(call, number=1, repeat=3))
+    return min(timeit.repeat(call, timer=process_time, number=1, repeat=7))
 
 
 def timed_fit(kind, X, y):
-    """Return a model, and the share of its fit that the importances took."""
+    """Return a model, and the time of its importances and of its whole fit."""
     summarize, spent = getattr(*SUMMARIZERS[kind]), []
 
     def timed(*arguments):
-        start = perf_counter()
+        start = process_time()
         summary = summarize(*arguments)
-        spent.append(perf_counter() - start)
+        spent.append(process_time() - start)
         return summary
 
     with patch.object(*SUMMARIZERS[kind], timed):
-        start = perf_counter()
-        model = MODELS[kind](random_state=0).fit(X, y)
-    return model, spent[-1] / (perf_counter() - start)
+        start = process_time()
+        model = MODELS[kind](n_threads=1, random_state=0).fit(X, y)
+    return model, spent[-1], process_time() - start
 
 
 def measure(name, kind, X, y):
@@ -67,26 +67,27 @@ def measure(name, kind, X, y):
     X, X_test, y, y_test = train_test_split(
         with_noise(X[rows], rng), y[rows], random_state=0
     )
-    model, fit_share = timed_fit(kind, X, y)
+    model, summarizing, fitting = timed_fit(kind, X, y)
     explained = np.resize(X_test, (EXPLAINED_ROWS, X.shape[1]))
     predicting = seconds(lambda: model.predict(explained))
     gradients = seconds(lambda: model.input_gradients(explained))
     contributing = seconds(lambda: model.predict_contributions(explained))
 
     explainer = shap.KernelExplainer(model.predict, X.mean(axis=0, keepdims=True))
-    start = perf_counter()
+    start = process_time()
     shapley = explainer.shap_values(explained[:SHAP_ROWS], l1_reg=False, silent=True)
-    sampling = (perf_counter() - start) * EXPLAINED_ROWS / SHAP_ROWS
+    sampling = (process_time() - start) * EXPLAINED_ROWS / SHAP_ROWS
     parts = model.predict_contributions(explained[:SHAP_ROWS])[:, :-1]
 
     permuted = permutation_importance(model, X_test, y_test, random_state=0)
     losses, shares = permuted.importances_mean, model.feature_importances_
+    share_of_fit = f"{summarizing / fitting:.1%}"
     label = {"Set": name, "Model": kind}
     costs = {
         "Gradients / predict": f"{gradients / predicting:.1f}×",
         "Contributions": report.duration(contributing),
         "SHAP / contributions": f"{sampling / contributing:,.0f}×",
-        "Importances / fit": f"{fit_share:.2%}",
+        "Importances (of fit)": f"{report.duration(summarizing)} ({share_of_fit})",
     }
     ranks = {
         "ρ with SHAP": f"{spearmanr(abs(parts).sum(0), abs(shapley).sum(0))[0]:.2f}",
@@ -105,14 +106,17 @@ def main():
     parser.add_argument("--write", action="store_true", help="regenerate docs/results")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
+    threadpool_limits(1)
+    for kind in arguments.models:  # This loads the kernels.
+        timed_fit(kind, *load(arguments.data, SETS[0]))
     results = [
         measure(name, kind, *load(arguments.data, name))
         for kind in arguments.models
         for name in arguments.sets
     ]
     footer = (
-        "Measured by `python -m benchmarks.explaining DATA --write` on "
-        f"{report.hardware(available_cores())}, with shap {shap.__version__}."
+        "Measured by `python -m benchmarks.explaining DATA --write` as CPU time on "
+        f"{report.hardware(1)}, with shap {shap.__version__}."
     )
     tables = "\n\n".join(map(report.table, zip(*results, strict=True)))
     report.publish({"explaining": tables}, footer, arguments.write)

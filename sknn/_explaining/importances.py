@@ -19,8 +19,8 @@ from sknn._model.weights import times
 # On ten real tables, 32 rows ranked the columns nearly as well as 1,000 did.
 # A large network that has trained only briefly must make do with fewer.
 FEWEST_ROWS, ENOUGH_ROWS, MOST_ROWS = 8, 32, 256
-# One row is looked at for this many that were trained on, so that it takes under 1%.
-TRAINED_ROWS_EACH = 2000
+# One row is looked at for this many that were trained on, which adds under 1%.
+TRAINED_ROWS_EACH = 8000
 # This many rows times parameters take under 0.1 ms, which any fit can spare.
 FREE_WORK = 2**17
 # OpenBLAS shares out larger products, and its threads then spin beside later fits.

@@ -191,7 +191,7 @@ class Explainer:
             # In log-odds every row has a say, and not only the few near a boundary.
             jacobians /= np.maximum(values, 1e-30)[..., np.newaxis]
             jacobians -= jacobians.mean(axis=1, keepdims=True)
-            units = 1.0
+            units = np.ones(1)
         else:
             jacobians /= (units := outputs.unit)[:, np.newaxis]
         squares = np.zeros(self._reader.n_columns)

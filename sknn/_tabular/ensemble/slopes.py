@@ -4,6 +4,7 @@ They run in float32, for which training has compiled the kernels already.
 """
 
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -46,19 +47,21 @@ class EnsembleSlopes:
         """Map the `inputs_read` to (rows, outputs) and (rows, outputs, inputs)."""
         ensemble, narrow = self._ensemble, inputs.astype(np.float32)
         parts = [Inputs(narrow[:, start:stop]) for start, stop in self._bounds]
-        mean = mean_slopes = np.float32(0)
+        mean: Any = 0
+        mean_slopes: Any = 0
         for fold, share in enumerate(ensemble.shares.tolist()):
             stacks = zip(self._stacks, parts, strict=True)
             found = [stack.of_fold(fold, part) for stack, part in stacks]
             outputs, slopes = zip(*found, strict=True)
-            values, joined = self._linked(sum(outputs), np.concatenate(slopes, axis=2))
+            values, joined = through_link(
+                ensemble.link,
+                ensemble.quantiles,
+                np.sum(outputs, axis=0, dtype=np.float64),
+                np.concatenate(slopes, axis=2),
+            )
             joined *= share
             joined += mean_slopes
             mean, mean_slopes = mean + share * values, joined
         if ensemble.link == "logistic":
             return np.hstack([1 - mean, mean]), np.hstack([-mean_slopes, mean_slopes])
         return mean, mean_slopes
-
-    def _linked(self, outputs: np.ndarray, slopes: np.ndarray) -> Pair:
-        link, quantiles = self._ensemble.link, self._ensemble.quantiles
-        return through_link(link, quantiles, outputs.astype(np.float64), slopes)

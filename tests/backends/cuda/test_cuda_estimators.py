@@ -131,3 +131,24 @@ def test_a_pickle_predicts_where_cuda_is_not_installed():
     command, payload = [sys.executable, "-c", script], pickle.dumps((model, X))
     predicted = pickle.loads(subprocess.check_output(command, input=payload))
     assert_allclose(predicted, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_explanations(form):
+    model = MLPClassifierXW(**SMALL).fit(X, LABELS["multiclass"])
+    for method in (
+        model.input_gradients,
+        model.predict_contributions,
+        model.hidden_features,
+    ):
+        model.device = "cpu"
+        expected = method(form(X[:2]))
+        model.device = "cuda"
+        assert_allclose(method(form(X[:2])), expected, atol=1e-9)
+
+
+def test_an_edited_output_activation():
+    model = MLPRegressorXW(**SMALL).fit(X, X[:, 0] / 3)
+    expected = np.tanh(model.predict(X[:3]))
+    model.out_activation_ = "tanh"
+    assert_allclose(model.set_params(device="cuda").predict(X[:3]), expected)
