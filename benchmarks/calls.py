@@ -5,6 +5,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.workloads import error, make_data
@@ -13,7 +14,7 @@ SCORED_ROWS = 2_000
 WARM_UP_ROWS = 100
 GRID = {"hidden_layer_sizes": [(50,), (100,)], "alpha": [1e-4, 1e-3, 1e-2]}
 
-REPEAT_SECONDS = 0.4  # quick calls repeat until this much time is spent
+REPEAT_SECONDS = 0.3  # quick calls repeat until this much time is spent
 LONG_SECONDS = 1.0  # a call this long averages out its own noise
 
 
@@ -130,7 +131,8 @@ def _fitted_predict(contender, workload, X, y):
     trainer = peers.SKLEARN if contender == peers.ONNX else contender
     rows = min(workload.rows, SCORED_ROWS)
     brief = workload.but(epochs=1, batch=min(rows, 200))
-    model = peers.make_estimator(trainer, brief).fit(X[:rows], y[:rows])
+    with threadpool_limits(1):  # or BLAS's threads would spin beside ONNX Runtime
+        model = peers.make_estimator(trainer, brief).fit(X[:rows], y[:rows])
     apply = peers.onnx_predict(model, X) if contender == peers.ONNX else model.predict
     apply(X[:rows])
     return apply

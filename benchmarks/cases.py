@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from time import sleep
 
 from benchmarks import calls, costs
 from benchmarks.peers import AUTOCAST, JAX, ONNX, SKLEARN, TORCH
@@ -18,8 +17,6 @@ from benchmarks.workloads import (
 )
 
 NO_TARGETS = (None, None)
-# Making the data wakes BLAS's threads. They spin on, which only scikit-learn can use.
-BLAS_SPIN_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,8 +35,6 @@ class Case:
 
     def time(self, contender, repeats):
         job = self.call(contender, self.workload)
-        if contender != SKLEARN:
-            sleep(BLAS_SPIN_SECONDS)
         return calls.best_time(job, repeats, self.repeat_seconds)
 
 
@@ -76,12 +71,13 @@ ONE_CORE_FIT_TARGETS = {
 
 def _fit_case(name, workload):
     family = name.removesuffix("-odd")
+    peers = (SKLEARN,) * (family != "softplus") + (TORCH, JAX) * (name == family)
     return Case(
         f"fit {name}",
         calls.fit,
         workload,
         FIT_TARGETS[family],
-        (TORCH, JAX) if family == "softplus" else (SKLEARN, TORCH, JAX),
+        peers,
         ONE_CORE_FIT_TARGETS.get(family, NO_TARGETS),
         85 if family == "wide" else None,
     )
@@ -195,7 +191,13 @@ SEARCHES = [
     ),
 ]
 
-WORD_COUNTS = TEXT.but(rows=4_000, inputs=20_000, epochs=1, form="word counts")
+WORD_COUNTS = TEXT.but(
+    rows=4_000,
+    inputs=20_000,
+    epochs=1,
+    form="word counts",
+    options={"standardize": True},
+)
 OTHER_FITS = [
     Case(name, calls.fit, workload, (target, None))
     for name, workload, target in [
@@ -204,7 +206,7 @@ OTHER_FITS = [
         ("L-BFGS", DEFAULT.but(batch=20_000, epochs=30, options=LBFGS), 4),
         ("full batch", DEFAULT.but(batch=20_000, epochs=30), 4),
         ("early stopping", DEFAULT.but(options=EARLY_STOPPING), 4),
-        ("word counts, standardized", WORD_COUNTS, 4),
+        ("word counts, centred", WORD_COUNTS, 4),
     ]
 ]
 

@@ -105,7 +105,7 @@ def _over_one_thread(workload, run):
     alone = workload.but(options={"n_threads": 1})
     jobs = [calls.fit(SKNN, each) for each in (workload, alone)]
     totals = [0.0, 0.0]
-    while sum(totals) < 3:
+    while sum(totals) < 2:
         for i, job in enumerate(jobs):
             start = perf_counter()
             run(job)

@@ -39,7 +39,8 @@ def make_estimator(contender, workload, device="cpu"):
     kind = MLPClassifier if workload.classes else MLPRegressor
     parameters = workload.parameters
     # Where sknn has a choice that scikit-learn lacks, that runs with its default.
-    parameters.pop("dtype", None)
+    for name in ("dtype", "standardize"):
+        parameters.pop(name, None)
     if parameters.get("loss") == "huber":
         del parameters["loss"]
     return kind(**parameters)

@@ -50,6 +50,7 @@ def shape_row(name, workload, timings):
 
 def main():
     parser = report.make_parser(__doc__)
+    parser.set_defaults(repeats=1)  # scikit-learn runs twice, on one core and on all
     arguments = parser.parse_args()
     cores, pattern = arguments.cores, arguments.only or ""
 

@@ -89,8 +89,7 @@ _X86_BUILDS = {
 }
 BUILDS = _X86_BUILDS if platform.machine() == "x86_64" else {}
 BUILD_SHAPES = {
-    name: _sized(WORKLOADS[name])
-    for name in ["default", "default32", "tanh", "online", "medium", "wide"]
+    name: _sized(WORKLOADS[name]) for name in ["default", "online", "medium", "wide"]
 }
 
 

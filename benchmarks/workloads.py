@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 INK_SHARE = 0.19  # of MNIST's pixels are not 0
 
@@ -95,6 +96,8 @@ WORKLOADS = {
 }
 
 
+# BLAS's threads spin on after a product, and would take a core from what is timed next.
+@threadpool_limits.wrap(1)
 def make_data(workload):
     """Return X in the workload's form, and a y that a network can learn from it."""
     random = np.random.default_rng(0)

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).parents[1]
 NEEDS_AN_ARGUMENT = {"published_experiment.py"}
+ARGUMENTS = {"quick_start.py": ["2"]}  # folds, which make it brief
 EXAMPLES = sorted(
     {path.name for path in ROOT.glob("examples/*.py")} - NEEDS_AN_ARGUMENT
 )
@@ -104,7 +105,7 @@ def skip_without_extras(code):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_example(name, capsys, monkeypatch):
     skip_without_extras((ROOT / "examples" / name).read_text("utf-8"))
-    monkeypatch.setattr("sys.argv", [name])
+    monkeypatch.setattr("sys.argv", [name, *ARGUMENTS.get(name, [])])
     runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
     text = capsys.readouterr().out
     assert re.search(r"\d", text)
