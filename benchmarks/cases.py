@@ -159,8 +159,8 @@ PREDICTS = [
     }.items()
 ]
 
-STREAM = Workload(1_000, 12, batch=1, epochs=1)
-HASHED = TEXT.but(rows=4_000, inputs=2**18, hidden=(16,), epochs=1)
+STREAM = Workload(600, 12, batch=1, epochs=1)
+HASHED = TEXT.but(rows=2_000, inputs=2**18, hidden=(16,), epochs=1)
 PARTIAL_FITS = [
     Case(name, partial(calls.partial_fit, predicts_first=both), workload, (ratio, None))
     for name, both, workload, ratio in [
@@ -172,7 +172,7 @@ PARTIAL_FITS = [
         (
             "partial_fit 32 rows, text labels",
             False,
-            STREAM.but(rows=16_000, batch=32, classes=3, form="text labels"),
+            STREAM.but(rows=12_800, batch=32, classes=3, form="text labels"),
             30,
         ),
         ("partial_fit, hashed text", False, HASHED, 2),
