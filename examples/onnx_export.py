@@ -1,4 +1,4 @@
-"""Export a Pipeline, from raw frame to label, as wine.onnx, and run that file.
+"""Export a classifier, from raw frame to label, as wine.onnx, and run that file.
 
 The wine data (Forina et al., through the UCI repository) ships with scikit-learn.
 """
@@ -8,25 +8,20 @@ from pathlib import Path
 import numpy as np
 from onnxruntime import InferenceSession
 from skl2onnx import to_onnx
-from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 import sknn.onnx  # noqa: F401 (the import registers the converters)
-from sknn import MLPClassifierXW
+from sknn import TabularClassifierXW
 
 wine = load_wine(as_frame=True)
-X = wine.data.astype(np.float32).rename(columns=lambda name: name.replace("/", "_"))
+X = wine.data.rename(columns=lambda name: name.replace("/", "_"))
 X["hue"] = np.where(X["hue"] > 1, "high", "low")  # to have a text column
+X.loc[::7, "ash"] = np.nan  # and some gaps
 y = wine.target_names[wine.target]
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
 
-model = make_pipeline(
-    make_column_transformer((OneHotEncoder(), ["hue"]), remainder="passthrough"),
-    MLPClassifierXW(activation="gelu", learning_rate="cosine", random_state=0),
-).fit(X_train, y_train)
+model = TabularClassifierXW(random_state=0).fit(X_train, y_train)
 exported = to_onnx(model, X_train[:1], options={"zipmap": False})
 Path("wine.onnx").write_bytes(exported.SerializeToString())
 

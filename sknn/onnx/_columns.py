@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from sknn._tabular.features.encoding import look_up
 from sknn._tabular.reading.cells import GAP_WORDS
 from sknn._tabular.reading.column_reader import ColumnReader
 from sknn._tabular.reading.levels import Levels
-from sknn.onnx._functions import look_up
 from sknn.onnx._tensor import Tensor
 
 _PLAIN_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?\s*"

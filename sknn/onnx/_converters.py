@@ -15,7 +15,7 @@ from skl2onnx.common.data_types import (
 from skl2onnx.common.utils_classifier import get_label_classes
 from sklearn.utils.validation import check_is_fitted
 
-from sknn.onnx._functions import look_up
+from sknn._tabular.features.encoding import look_up
 from sknn.onnx._graph import Graph, dtype_of, real_dtype
 from sknn.onnx._tensor import Tensor
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sknn._tabular.features.encoding import look_up
 from sknn.onnx._tensor import Tensor, as_type, example_of, integers
 
 _ARITHMETIC = {
@@ -107,12 +108,6 @@ def _take(
     if mode == "clip":
         positions = np.minimum(positions, example_of(source).shape[axis] - 1)
     return Tensor(result, "Gather", source, as_type(positions, np.int64), axis=axis)
-
-
-def look_up(values: np.ndarray, places: Any) -> Any:
-    """Take from an array, whose last value serves for all later places."""
-    # NumPy asks only the first argument of `take` whether it is a real array.
-    return np.take(np.asarray(values, like=places), places, mode="clip")
 
 
 def _searchsorted(_: np.ndarray, edges: np.ndarray, x: Any) -> Any:

@@ -33,10 +33,6 @@ class Tensor(NDArrayOperatorsMixin):
         to = np_dtype_to_tensor_dtype(example.dtype)
         return Tensor(example, "Cast", self, to=to)
 
-    def reshape(self, *shape: int) -> "Tensor":
-        """The length that depends on the rows must be given as -1."""
-        return Tensor(self.example.reshape(shape), "Reshape", self, integers(shape))
-
     def sum(self, axis: int, keepdims: bool = False) -> "Tensor":
         return np.sum(self, axis=axis, keepdims=keepdims)
 
@@ -46,8 +42,11 @@ class Tensor(NDArrayOperatorsMixin):
     def __getitem__(self, key: tuple) -> "Tensor":
         """Take slices, new axes, and at most one number or array of positions."""
         result, axis = self, 0
-        for part in key:
-            if part is None:
+        for place, part in enumerate(key):
+            if part is Ellipsis:
+                n_later = sum(later is not None for later in key[place + 1 :])
+                axis = result.ndim - n_later - 1
+            elif part is None:
                 example = np.expand_dims(result.example, axis)
                 result = Tensor(example, "Unsqueeze", result, integers([axis]))
             elif not (isinstance(part, slice) and part == slice(None)):

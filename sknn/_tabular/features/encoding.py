@@ -14,7 +14,7 @@ from sknn._tabular.reading import Table
 FARTHEST = 1e9
 
 
-def _look_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def look_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     # With `like`, a tracing array sees the call even though it is only the index.
     return np.take(np.asarray(values, like=rows), rows, axis=0, mode="clip")
 
@@ -91,7 +91,7 @@ class BinMeans(NamedTuple):
         return np.searchsorted(self.edges, filled[:, self.column])
 
     def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
-        return _look_up(self.means, self.cells(table, filled)).astype(np.float64)
+        return look_up(self.means, self.cells(table, filled)).astype(np.float64)
 
     def owners(self, n_numbers: int) -> np.ndarray:
         return np.full(self.means.shape[1], self.column)
@@ -107,7 +107,7 @@ class LevelMeans(NamedTuple):
         return table.codes[:, self.column]
 
     def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
-        return _look_up(self.means, self.cells(table, filled)).astype(np.float64)
+        return look_up(self.means, self.cells(table, filled)).astype(np.float64)
 
     def owners(self, n_numbers: int) -> np.ndarray:
         return np.full(self.means.shape[1], n_numbers + self.column)
@@ -129,10 +129,10 @@ class PairMeans(NamedTuple):
     def cells(self, table: Table, filled: np.ndarray) -> np.ndarray:
         keys = pair_keys(table, self.column, self.partner)
         places = np.searchsorted(self.keys, keys)
-        return np.where(_look_up(self.keys, places) == keys, places, len(self.keys))
+        return np.where(look_up(self.keys, places) == keys, places, len(self.keys))
 
     def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
-        return _look_up(self.means, self.cells(table, filled)).astype(np.float64)
+        return look_up(self.means, self.cells(table, filled)).astype(np.float64)
 
     def owners(self, n_numbers: int) -> np.ndarray:
         """Credit the pair to its first column."""

@@ -33,8 +33,9 @@ class Columns:
         """Tell whether a column's dtype declares that it holds levels."""
         return False
 
-    def first_row(self, indices: Sequence[int]) -> list:
-        return [cells_of(self.values(index)[:1])[0] for index in indices]
+    def only_row(self, indices: Sequence[int]) -> list:
+        """Return the cells in some columns of a table that has one row."""
+        return [cells_of(self.values(index))[0] for index in indices]
 
 
 def as_table(X: Any) -> Columns:
@@ -63,6 +64,10 @@ def _view_of(X: Any) -> Columns:
             fields = list(X.dtype.names)
             return _Arrays([_as_column(X[field]) for field in fields], fields)
         return _Matrix(X)
+    if nw.dependencies.is_pandas_dataframe(X) and len(X) == 1 and X.columns.is_unique:
+        # Through narwhals, one row of pandas would take longer than its prediction.
+        (row,) = X.to_numpy(object).tolist()
+        return _Records([dict(zip(X.columns.tolist(), row, strict=True))])
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Call its collect() first.")
@@ -116,17 +121,9 @@ class _Frame(Columns):
             nw.Enum,
         )
 
-    def first_row(self, indices: Sequence[int]) -> list:
-        frame = self._frame
-        # `rows` is slow for pandas, and `row` may leave pyarrow's own scalars.
-        row = frame.row(0) if frame.implementation.is_pandas_like() else frame.rows()[0]
-        cells = [row[index] for index in indices]
-        # pandas gives a row of integers and floats as floats, which rounds long IDs.
-        if any(
-            isinstance(cell, float) and abs(cell) >= EXACT_INTEGERS for cell in cells
-        ):
-            return super().first_row(indices)
-        return cells
+    def only_row(self, indices: Sequence[int]) -> list:
+        (row,) = self._frame.rows()
+        return [row[index] for index in indices]
 
 
 class _Matrix(Columns):
@@ -141,7 +138,7 @@ class _Matrix(Columns):
     def values(self, index: int) -> np.ndarray:
         return self.native[:, index]
 
-    def first_row(self, indices: Sequence[int]) -> list:
+    def only_row(self, indices: Sequence[int]) -> list:
         row = cells_of(self.native[0])
         return [row[index] for index in indices]
 
@@ -178,5 +175,5 @@ class _Records(Columns):
         name = self.names[index]
         return _objects([record.get(name) for record in self.native])
 
-    def first_row(self, indices: Sequence[int]) -> list:
+    def only_row(self, indices: Sequence[int]) -> list:
         return [self.native[0].get(self.names[index]) for index in indices]

@@ -94,7 +94,7 @@ class Reader:
         places = self._places_in(X)
         indices = [places[column.position] for column in self.columns]
         if len(X) == 1:
-            row = X.first_row(indices)
+            row = X.only_row(indices)
             if all(type(cell).__hash__ for cell in row):
                 return self._read_row(row)
         parts = (

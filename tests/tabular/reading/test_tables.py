@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from sknn import TabularRegressorXW
 from sknn._tabular.reading import Reader, learn
@@ -93,9 +94,32 @@ def test_one_row_is_read_as_it_is_among_others(sales, container):
             assert_array_equal(part, whole[[row]], strict=True)
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.date_range("2020", periods=2, unit="ns"),
+        pd.date_range("2020", periods=2, tz="Asia/Tokyo"),
+        pd.period_range("2020", periods=2, freq="M"),
+        pd.to_timedelta([1, 2], "h"),
+        pd.array([1, None], "Int64"),
+        pd.Categorical(np.float32([0.1, 0.2])),
+    ],
+)
+def test_one_cell_is_read_as_it_is_among_others(column):
+    X = pd.DataFrame({"a": column})
+    reader, whole = learn(X)
+    for found, wanted in zip(reader.read(X[1:]), whole, strict=True):
+        assert_array_equal(found, wanted[1:])
+
+
 def test_a_row_of_floats_does_not_round_a_long_id():
     X = pd.DataFrame({"id": [2**60 + 1, 2**60 + 2], "x": [0.5, 1.5]})
     assert reader_of(X.astype({"id": "category"})).read(X[1:]).codes == 2
+
+
+def test_a_sparse_matrix_is_not_taken_for_a_dict():
+    with pytest.raises(TypeError, match="Sparse data"):
+        learn(sparse.dok_array(np.eye(3)))
 
 
 def test_integer_names_are_matched():
