@@ -54,7 +54,7 @@ def register_classifier(kind: type, trace: Callable[[Any], tuple[Any, Any]]) -> 
     _register(kind, outputs, options)
 
 
-def labels_of(operator: Any, places: Any) -> Tensor:
+def labels_of(operator: Any, places: Any) -> Any:
     """Return the classes at these places as ONNX holds them: text, or else int64."""
     classes = get_label_classes(operator.scope_inst, operator.raw_operator)
     classes = classes.astype(object if isinstance(classes[0], str) else np.int64)
