@@ -188,8 +188,13 @@ class BaseTabular(ExplainingTabular, BaseEstimator):
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
-        parameters = signature(cls.__init__).parameters.values()
-        return {p.name: p.default for p in parameters if p.default is not p.empty}
+        """Return the parameters' defaults, with any that a subclass does not offer."""
+        return {
+            parameter.name: parameter.default
+            for ancestor in reversed(cls.__mro__)
+            for parameter in signature(ancestor.__init__).parameters.values()  # type: ignore[misc]
+            if parameter.default is not parameter.empty
+        }
 
     def _own_or_networks(self, name: str) -> Any:
         """Return a parameter, or if it was left at its default, that of `estimator`."""

@@ -316,6 +316,16 @@ def test_bad_labels_and_groups_name_their_cause(arguments, message, small):
         quick(TabularClassifierXW).fit(small[0], **arguments)
 
 
+def test_a_subclass_may_offer_fewer_parameters(small):
+    class Robust(TabularRegressorXW):
+        def __init__(self, budget=0.3):
+            super().__init__(loss="huber", cv=2, budget=budget, random_state=0)
+
+    X, y = small
+    expected = quick(loss="huber").fit(X, y).predict(X)
+    assert_array_equal(Robust().fit(X, y).predict(X), expected)
+
+
 def test_the_old_model_predicts_until_a_refit_is_over(small):
     X, y = small
     model, during = quick().fit(X, y), []

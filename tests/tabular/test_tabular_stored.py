@@ -88,7 +88,7 @@ def test_every_part_of_a_new_model_is_stored():
 
 
 @pytest.mark.parametrize("kind", [TabularRegressorXW, TabularClassifierXW])
-def test_a_pickle_names_only_estimators_and_numpy(kind, stored, tmp_path):
+def test_a_pickle_names_only_the_estimator_and_numpy(kind, stored, tmp_path):
     X, names = stored["X"] * 3, set()
     model = kind(cv=2, budget=0.05).fit(X, np.arange(len(X)) % 3)
 
@@ -99,7 +99,7 @@ def test_a_pickle_names_only_estimators_and_numpy(kind, stored, tmp_path):
             return super().find_class(module, name)
 
     Watcher(io.BytesIO(pickle.dumps(model))).load()
-    assert names <= {kind.__name__, kind.__name__.replace("Tabular", "MLP")}
+    assert names == {kind.__name__}
     joblib.dump(model, tmp_path / "model")
     mapped = joblib.load(tmp_path / "model", mmap_mode="r")
     assert_array_equal(mapped.predict(X), model.predict(X))
