@@ -74,15 +74,15 @@ def _resident_bytes(field):
 
 
 def costs(load_data):
-    """Return the rows, the seconds of `fit` and of one row's `predict`, and bytes."""
+    """Return the rows, CPU seconds of `fit` and of `predict` a row, and bytes."""
     X_train, X_test, y_train, _ = load_data()
     # Compiling, or loading compiled code, happens once in a process.
     warm_up = TabularRegressorXW(budget=0.1).fit(X_train[:300], y_train[:300])
     warm_up.predict(X_test[:10])
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, start = _resident_bytes("VmRSS"), time.perf_counter()
+    before, start = _resident_bytes("VmRSS"), time.process_time()
     model = TabularRegressorXW(random_state=0).fit(X_train, y_train)
-    fit, memory = time.perf_counter() - start, _resident_bytes("VmHWM") - before
-    start = time.perf_counter()
+    fit, memory = time.process_time() - start, _resident_bytes("VmHWM") - before
+    start = time.process_time()
     model.predict(X_test)
-    return len(X_train), fit, (time.perf_counter() - start) / len(X_test), memory
+    return len(X_train), fit, (time.process_time() - start) / len(X_test), memory
