@@ -58,9 +58,9 @@ def designed(rng):
     numbers[::9, 1] = np.nan
 
     def design(y):
-        designer = Designer(Table(numbers, codes), y, np.ones(2000), 1)
+        designer = Designer(Table(numbers, codes), y, np.ones(2000))
         parts = [designer.scaled(2.0), *designer.ramps([5, 8], 0.5)]
-        parts += designer.categorical + designer.residual_means([y])
+        parts += designer.categorical + designer.residual_means(y)
         return Design(designer, parts, np.ones(5, bool))
 
     return Table(numbers, codes), y, design
@@ -98,19 +98,19 @@ def test_a_folds_inputs_do_not_depend_on_its_held_out_targets(designed):
     _, y, design = designed
     rows, gains = np.arange(2000), np.ones(5)
     shared = design(y)
-    before = shared.for_fold(0, rows, 1500, gains, np.random.RandomState(0))
+    before = shared.for_fold(rows, 1500, gains, np.random.RandomState(0))
     y[1500:] = 99
-    after = shared.for_fold(0, rows, 1500, gains, np.random.RandomState(0))
+    after = shared.for_fold(rows, 1500, gains, np.random.RandomState(0))
     assert_array_equal(after.values, before.values)
     y[:1500] *= -1
-    flipped = shared.for_fold(0, rows, 1500, gains, np.random.RandomState(0))
+    flipped = shared.for_fold(rows, 1500, gains, np.random.RandomState(0))
     assert (flipped.values != before.values).any()
 
 
 def test_extreme_numbers_give_bounded_inputs():
     numbers = np.arange(100.0)[:, None] * 1e-300
     table = Table(numbers, np.zeros((100, 0), int))
-    designer = Designer(table, np.ones((100, 1)), np.ones(100), 1)
+    designer = Designer(table, np.ones((100, 1)), np.ones(100))
     parts = [designer.scaled(2.0), *designer.ramps([4], 1.0)]
     far = table.take([0, 1])._replace(numbers=np.array([[-1e100], [1e100]]))
     inputs = Design(designer, parts, np.ones(1, bool)).encoding.encode(far)

@@ -20,7 +20,9 @@ PROBED_CELLS, FEWEST_PROBED_ROWS = 2**20, 50
 ROWS_A_JUDGED_COLUMN = 50
 # A selective stage keeps part of a column's gain from this many standard errors, and
 # all of it from one more.
-LEAST_Z = 1.5
+LEAST_Z, LEAST_SHARE = 1.5, 0.5
+# In its place where columns cannot be judged. It all but silences the weak ones.
+SHARP_POWER = 1.4
 # Leaves an overlooked column a way back. It falls past a hundred columns, so that all
 # floors together do not outweigh the signal.
 FLOOR, FLOOR_COLUMNS = 0.05, 100
@@ -98,24 +100,28 @@ def column_gains(stage: Stage, reliances: list[Reliance], n_rows: int) -> np.nda
     `n_rows` counts the distinct rows that were held out.
     """
     sizes, worths, variances = np.moveaxis(np.array(reliances), 1, 0)
-    importances = np.sqrt(sizes)
     if n_rows < ROWS_A_JUDGED_COLUMN * sizes.shape[1]:
         # Each fold has only its own network to go by, so selection is by degree.
-        power = stage.power + stage.is_selective
-        return np.array([gains_of(found, power) for found in importances])
+        if stage.is_selective:
+            return gains_of(np.sqrt(sizes), SHARP_POWER, floor=0)
+        return gains_of(np.sqrt(sizes), stage.power)
     worth = worths.sum(axis=0)
-    importances *= np.sqrt(np.clip(worth / (sizes.sum(axis=0) + 1e-300), 0, 1))
-    gains = np.array([gains_of(found, stage.power) for found in importances])
-    passes = np.clip(worth / np.sqrt(variances.sum(axis=0) + 1e-300) - LEAST_Z, 0, 1)
-    if stage.is_selective and passes.any():
-        return np.array([_normalized(found * passes) for found in gains])
-    return gains
+    share = np.clip(worth / (sizes.sum(axis=0) + 1e-300), 0, 1)
+    gains = gains_of(np.sqrt(sizes * share), stage.power)
+    z = worth / np.sqrt(variances.sum(axis=0) + 1e-300)
+    # If less than half of a contribution is right, the loss is lower without it.
+    passes = np.clip(z - LEAST_Z, 0, 1) * np.clip(4 * (share - LEAST_SHARE), 0, 1)
+    return _normalized(gains * passes) if stage.is_selective and passes.any() else gains
 
 
-def gains_of(importance: np.ndarray, power: float) -> np.ndarray:
-    floor = FLOOR * np.sqrt(min(FLOOR_COLUMNS / len(importance), 1))
-    return _normalized((importance / (importance.max() or 1)) ** power + floor)
+def gains_of(importance: np.ndarray, power: float, floor: float = FLOOR) -> np.ndarray:
+    """Turn importances into gains, along the last axis."""
+    top = importance.max(axis=-1, keepdims=True)
+    relative = np.divide(importance, top, out=np.ones_like(importance), where=top > 0)
+    floor *= np.sqrt(min(FLOOR_COLUMNS / importance.shape[-1], 1))
+    return _normalized(relative**power + floor)
 
 
 def _normalized(gains: np.ndarray) -> np.ndarray:
-    return gains * np.sqrt(min(np.count_nonzero(gains), FULL_COLUMNS) / (gains @ gains))
+    n_full = np.minimum((gains > 0).sum(axis=-1, keepdims=True), FULL_COLUMNS)
+    return gains * np.sqrt(n_full / (gains**2).sum(axis=-1, keepdims=True))

@@ -18,7 +18,7 @@ from sknn._training.run import Run
 
 # A network is judged as this share of a blend with the earlier stages. Alone, it would
 # stop too soon for an ensemble, in which much of its own scatter cancels.
-OWN_SHARE = 0.4
+OWN_SHARE = 0.3
 # Solving for the last layer pays only if less of the variance than this is left.
 SOLVED_BELOW = 0.1
 # Relative to the mean eigenvalue. Below the last, float32 loses what is gained.

@@ -24,6 +24,7 @@ class Stage(NamedTuple):
     most_bins: int = 0
     """For one column."""
     ramp_gain: float = 0.0
+    has_residual_means: bool = False
     power: float = 0.8
     """A column's gain is its importance to this power."""
     is_selective: bool = False
@@ -35,7 +36,9 @@ class Stage(NamedTuple):
 
 
 # The errors of these differ in kind, which is what makes a blend pay.
-SMOOTH = Stage("smooth", "silu", epochs=25, learning_rate=0.016)
+SMOOTH = Stage(
+    "smooth", "silu", epochs=35, learning_rate=0.016, limit=10.0, sparsity=0.0
+)
 STEPPED = Stage(
     "stepped",
     "relu",
@@ -43,6 +46,7 @@ STEPPED = Stage(
     learning_rate=0.01,
     most_bins=48,
     ramp_gain=0.7,
+    has_residual_means=True,
     dropout=0.1,
 )
 SELECTIVE = Stage(
@@ -57,7 +61,9 @@ SELECTIVE = Stage(
     dropout=0.07,
     sparsity=0.15,
 )
-WIDE = SELECTIVE._replace(name="wide", width=96, limit=6.0, most_bins=0)
+WIDE = SELECTIVE._replace(
+    name="wide", learning_rate=0.01, width=96, limit=10.0, most_bins=0
+)
 N_STAGES = 3
 # Shared among the numeric columns by importance.
 ALL_BINS = 128

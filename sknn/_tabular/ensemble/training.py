@@ -90,7 +90,7 @@ class StageTrainer:
         targets = objective.matrix()
         self._guides = _guides(targets, np.random.RandomState(folds[0].seed))
         self._targets = targets @ self._guides
-        self._designer = Designer(table, self._targets, objective.weights, len(folds))
+        self._designer = Designer(table, self._targets, objective.weights)
         self._generators = [np.random.RandomState(fold.seed) for fold in folds]
         self._scaled: dict[float, Part] = {}
         self._residual_means: list[Part] = []
@@ -111,7 +111,7 @@ class StageTrainer:
             self._scaled.setdefault(stage.limit, designer.scaled(stage.limit)),
             *designer.categorical,
             *designer.ramps(n_bins.astype(int), stage.ramp_gain),
-            *self._residual_means,
+            *(self._residual_means if stage.has_residual_means else ()),
         ]
         design = Design(designer, parts, shares > 0)
         # One plan serves all folds, so that their networks can be stacked.
@@ -127,7 +127,8 @@ class StageTrainer:
         )
         self._errors.append(self.held_out.unexplained(self.stages[-1].outputs()))
         if residuals := [one.residuals for one in folds if one.residuals is not None]:
-            self._residual_means = designer.residual_means(residuals)
+            # One table of means is stored, so all folds must learn from the same ones.
+            self._residual_means = designer.residual_means(np.mean(residuals, axis=0))
 
     def _train_fold(
         self, design: Design, gains: np.ndarray, training: recipe.Training, number: int
@@ -135,7 +136,7 @@ class StageTrainer:
         fold, generator = self._folds[number], self._generators[number]
         rows, n_training = np.append(fold.training, fold.held_out), len(fold.training)
         inputs, offset, gain = design.for_fold(
-            number, rows, n_training, gains[number], generator
+            rows, n_training, gains[number], generator
         )
         examples = Examples(inputs[:n_training], self._objective.take(fold.training))
         held_out = Examples(inputs[n_training:], self._objective.take(fold.held_out))
@@ -175,6 +176,10 @@ class StageTrainer:
     ) -> np.ndarray:
         inputs, objective = examples
         targets = self._targets[rows] - objective.mean(self._targets[rows])
+        if not objective.has_classes:
+            # A product of three columns shows in no pair, but in the target's size.
+            sizes = abs(targets[:, :1])
+            targets = np.hstack([sizes - objective.mean(sizes), targets])
         targets *= objective.weights[:, np.newaxis]
         found = importance.screen(inputs, targets, owners, self._designer.n_columns)
         return importance.gains_of(found, recipe.SMOOTH.power)[owners].astype(

@@ -19,8 +19,8 @@ FEW_LEVELS, FEWEST_ROWS = 32, 3
 # Other columns rely on means, which hide how a level changes other columns' effects.
 # So their levels get inputs too, if common enough to show that, up to a total.
 COMMON_ROWS, COMMON_SHARE, MOST_COMMON_LEVELS = 10, 1 / 200, 256
-# Below 1, as each indicator can memorize its few rows.
-INDICATOR_GAIN = 0.7
+# The more indicators a column has, the more readily they memorize their few rows.
+FEW_LEVELS_GAIN, MANY_LEVELS_GAIN = 0.7, 0.3
 # Means are offered where they beat chance by this many standard errors. Residuals are
 # tried on many more columns, so they must pass a stricter test.
 TARGETS_Z, RESIDUALS_Z = 2.0, 3.0
@@ -39,8 +39,8 @@ class Lookup(NamedTuple):
     group: Means
     cells: np.ndarray
     evidence: means.Evidence
-    values: list[np.ndarray]
-    """What each fold averages, for all rows."""
+    values: np.ndarray
+    """What is averaged, for all rows."""
 
 
 class Part(NamedTuple):
@@ -52,9 +52,7 @@ class Part(NamedTuple):
 class Designer:
     """Makes the parts that designs are put together from."""
 
-    def __init__(
-        self, table: Table, targets: np.ndarray, weights: np.ndarray, n_folds: int
-    ) -> None:
+    def __init__(self, table: Table, targets: np.ndarray, weights: np.ndarray) -> None:
         """`targets` is (rows, a few): values, or indicators of classes."""
         self.table, self.weights = table, weights
         self.columns = [Column(values) for values in table.numbers.T]
@@ -67,12 +65,9 @@ class Designer:
             index for index, found in enumerate(counts) if _has_many_levels(found)
         ]
         gaps = np.flatnonzero([column.has_gaps for column in self.columns])
-        parts = [
-            Part(encoding.Gaps(gaps)),
-            Part(_indicators(counts, len(weights)), INDICATOR_GAIN),
-        ]
-        self.categorical = [part for part in parts if len(part.group.owners(0))]
-        self.categorical += self._target_means([targets] * n_folds)
+        self.categorical = [Part(encoding.Gaps(gaps))] if len(gaps) else []
+        self.categorical += _indicators(counts, len(weights))
+        self.categorical += self._target_means(targets)
 
     def scaled(self, limit: float) -> Part:
         return Part(encoding.Scaled(self.medians, self._spreads, limit))
@@ -93,11 +88,8 @@ class Designer:
         )
         return [Part(group, gain)]
 
-    def residual_means(self, residuals: list[np.ndarray]) -> list[Part]:
-        """Catch what a smooth network left: detail finer than bins, and IDs' effects.
-
-        `residuals` holds those of each fold's network, for all rows.
-        """
+    def residual_means(self, residuals: np.ndarray) -> list[Part]:
+        """Catch what smooth networks left: detail finer than bins, and IDs' effects."""
         n_rows, empty = len(self.weights), np.zeros(0)
         bins: list[Means] = []
         for index, column in enumerate(self.columns):
@@ -111,12 +103,12 @@ class Designer:
         levels: list[Means] = [
             encoding.LevelMeans(i, empty) for i in self._with_many_levels
         ]
-        leading = [values[:, :1] for values in residuals]
+        leading = residuals[:, :1]
         return self._telling_means(bins, leading, RESIDUALS_Z)[
             :MOST_BIN_MEANS
         ] + self._telling_means(levels, residuals, RESIDUALS_Z)
 
-    def _target_means(self, targets: list[np.ndarray]) -> list[Part]:
+    def _target_means(self, targets: np.ndarray) -> list[Part]:
         """Describe the levels of columns that have many, alone and in pairs."""
         empty = np.zeros(0)
         levels: list[Means] = [
@@ -128,30 +120,30 @@ class Designer:
         ranked += [index for index in self._with_many_levels if index not in ranked]
         ranks = sorted(combinations(range(len(ranked[:MOST_PAIR_INPUTS])), 2), key=max)
         pairs: list[Means] = []
-        for first, second in ranks[: MOST_PAIR_INPUTS // targets[0].shape[1]]:
+        for first, second in ranks[: MOST_PAIR_INPUTS // targets.shape[1]]:
             columns = ranked[first], ranked[second]
             keys = np.unique(encoding.pair_keys(self.table, *columns))
             pairs.append(encoding.PairMeans(*columns, keys, empty))
         return alone + self._telling_means(pairs, targets, TARGETS_Z)
 
     def _telling_means(
-        self, groups: list[Means], values: list[np.ndarray], least_z: float
+        self, groups: list[Means], values: np.ndarray, least_z: float
     ) -> list[Part]:
         """Fill in the means of the groups that beat chance, most telling first."""
-        pooled = _centred(np.mean(values, axis=0), self.weights)
+        centred = _centred(values, self.weights)
         lookups = []
         for group in groups:
             cells = group.cells(self.table, self._filled)
-            evidence = means.weigh_cells(cells, pooled, self.weights)
+            evidence = means.weigh_cells(cells, centred, self.weights)
             if evidence.z > least_z:
                 stored = means.cell_means(
-                    cells, pooled, self.weights, evidence.prior_rows
+                    cells, centred, self.weights, evidence.prior_rows
                 )
                 lookups.append(
                     Lookup(group._replace(means=stored), cells, evidence, values)
                 )
         lookups.sort(key=lambda lookup: -lookup.evidence.z)
-        return [Part(lookup.group, 1 / pooled.std(), lookup) for lookup in lookups]
+        return [Part(lookup.group, 1 / centred.std(), lookup) for lookup in lookups]
 
 
 class FoldInputs(NamedTuple):
@@ -194,7 +186,6 @@ class Design:
 
     def for_fold(
         self,
-        number: int,
         rows: np.ndarray,
         n_training: int,
         column_gains: np.ndarray,
@@ -206,7 +197,7 @@ class Design:
         parts = np.full(len(rows), means.INNER_FOLDS)
         for start, (_, cells, evidence, values) in self._lookups:
             parts[:n_training] = generator.permutation(n_training) % means.INNER_FOLDS
-            centred = _centred(values[number][rows], weights)
+            centred = _centred(values[rows], weights)
             inputs[:, start : start + centred.shape[1]] = means.cross_fitted_means(
                 cells[rows], centred, weights, evidence.prior_rows, parts
             )
@@ -228,16 +219,23 @@ def _has_many_levels(counts: np.ndarray) -> bool:
     return np.count_nonzero(counts) > FEW_LEVELS
 
 
-def _indicators(all_counts: list[np.ndarray], n_rows: int) -> encoding.Indicators:
+def _indicators(all_counts: list[np.ndarray], n_rows: int) -> list[Part]:
+    """Return those of columns with few levels, and those of columns with many."""
     crowded = np.sort(np.concatenate([[], *filter(_has_many_levels, all_counts)]))
     common = max(COMMON_ROWS, COMMON_SHARE * n_rows)
     if len(crowded) > MOST_COMMON_LEVELS:
         common = max(common, crowded[-MOST_COMMON_LEVELS - 1] + 1)
-    found = [
-        (column, code)
-        for column, counts in enumerate(all_counts)
-        for code in np.flatnonzero(
-            counts >= (common if _has_many_levels(counts) else FEWEST_ROWS)
-        )
-    ]
-    return encoding.Indicators(*np.array(found, np.intp).reshape(-1, 2).T.copy())
+    parts = []
+    for has_many, fewest, gain in (
+        (False, FEWEST_ROWS, FEW_LEVELS_GAIN),
+        (True, common, MANY_LEVELS_GAIN),
+    ):
+        found = [
+            (column, code)
+            for column, counts in enumerate(all_counts)
+            if _has_many_levels(counts) == has_many
+            for code in np.flatnonzero(counts >= fewest)
+        ]
+        if found:
+            parts.append(Part(encoding.Indicators(*np.array(found).T.copy()), gain))
+    return parts

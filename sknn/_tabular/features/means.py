@@ -10,7 +10,7 @@ import numpy as np
 # A training row's mean leaves out one of this many parts of the rows: its own.
 INNER_FOLDS = 10
 # Estimates of a prior outside this range are mostly noise.
-PRIOR_ROWS = 0.05, 20.0
+PRIOR_ROWS = 0.05, 5.0
 
 
 class Evidence(NamedTuple):
