@@ -47,21 +47,19 @@ class EnsembleSlopes:
         """Map the `inputs_read` to (rows, outputs) and (rows, outputs, inputs)."""
         ensemble, narrow = self._ensemble, inputs.astype(np.float32)
         parts = [Inputs(narrow[:, start:stop]) for start, stop in self._bounds]
+        link, quantiles = ensemble.link, ensemble.quantiles
         mean: Any = 0
         mean_slopes: Any = 0
         for fold, share in enumerate(ensemble.shares.tolist()):
             stacks = zip(self._stacks, parts, strict=True)
             found = [stack.of_fold(fold, part) for stack, part in stacks]
             outputs, slopes = zip(*found, strict=True)
-            values, joined = through_link(
-                ensemble.link,
-                ensemble.quantiles,
-                np.sum(outputs, axis=0, dtype=np.float64),
-                np.concatenate(slopes, axis=2),
-            )
+            summed = np.array(outputs, np.float64).sum(axis=0)
+            joined = np.concatenate(slopes, axis=2)
+            values, joined = through_link(link, quantiles, summed, joined)
             joined *= share
             joined += mean_slopes
             mean, mean_slopes = mean + share * values, joined
-        if ensemble.link == "logistic":
+        if link == "logistic":
             return np.hstack([1 - mean, mean]), np.hstack([-mean_slopes, mean_slopes])
         return mean, mean_slopes
