@@ -55,8 +55,9 @@ def timed_fit(kind, X, y):
         return summary
 
     with patch.object(*SUMMARIZERS[kind], timed):
-        start = process_time()
-        model = MODELS[kind](n_threads=1, random_state=0).fit(X, y)
+        for _ in range(2):  # The first loads the kernels and warms the caches.
+            start = process_time()
+            model = MODELS[kind](n_threads=1, random_state=0).fit(X, y)
     return model, spent[-1], process_time() - start
 
 
@@ -107,8 +108,6 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     threadpool_limits(1)
-    for kind in arguments.models:  # This loads the kernels.
-        timed_fit(kind, *load(arguments.data, SETS[0]))
     results = [
         measure(name, kind, *load(arguments.data, name))
         for kind in arguments.models

@@ -14,6 +14,7 @@ from sknn._backends import get_backend
 from sknn._backends.interface import Dataset, Network, Plan
 from sknn._data.rows import Rows
 from sknn._explaining.importances import network_importances
+from sknn._formulas.columns import Profile
 from sknn._host.surveys import survey
 from sknn._model.fitted import FittedNetwork
 from sknn._model.scales import Scales
@@ -69,9 +70,17 @@ class Learner:
         If it `summarizes`, it then finds their mean and the columns' importances.
         """
         try:
-            self._attempt(self._fit, config, problem, observers, summarizes)
+            profile = self._attempt(self._fit, config, problem, observers)
         finally:
             self._run = None
+        # The trainer's buffers are free by now, so this raises no peak of memory.
+        if summarizes:
+            rows, history = problem.rows, self.history
+            profile = profile or survey(rows.X, rows.weights)
+            self.training_mean = profile.mean.copy()
+            history.importances = network_importances(
+                self.fitted, rows, profile.deviation, len(rows.y) * len(history.losses)
+            )
 
     def partial_fit(
         self, config: Config, problem: Problem, observers: Sequence[Observer] = ()
@@ -79,19 +88,18 @@ class Learner:
         """Train for one pass over the rows."""
         self._attempt(self._partial_fit, config, problem, observers)
 
-    def _attempt(self, call: Callable, config: Config, *arguments: Any) -> None:
+    def _attempt(self, call: Callable, config: Config, *arguments: Any) -> Any:
         fitted, scales, memory = self.fitted, self.scales, self.memory
         try:
-            call(config, *arguments)
+            return call(config, *arguments)
         except BaseException:
             self._run = self._generator = None
             if self.fitted is fitted:
                 self.scales, self.memory = scales, memory
             raise
 
-    def _fit(
-        self, config: Config, problem: Problem, observers: Any, summarizes: bool
-    ) -> None:
+    def _fit(self, config: Config, problem: Problem, observers: Any) -> Profile | None:
+        """Return the profile of X, if choosing the scales took one."""
         rows, head, held_out = problem
         if not rows.n_counted:
             raise ValueError(
@@ -148,12 +156,7 @@ class Learner:
         usual = partial(usual_loss, data) if is_known else lambda: math.inf
         solve = partial(run.fit, order, validation, Alarm(config, head, usual))
         self._train(run, data, n_rows, alpha, observers, solve, config.max_iter)
-        if summarizes:
-            profile = profile or survey(rows.X, rows.weights)
-            self.training_mean = profile.mean.copy()
-            self.history.importances = network_importances(
-                self.fitted, rows, profile.deviation, n_rows * len(self.history.losses)
-            )
+        return profile
 
     def partial_fit_quickly(self, config: Config, X: np.ndarray, y: np.ndarray) -> bool:
         """Do as `partial_fit` if nothing needs setting up, and say whether that was so.
