@@ -81,6 +81,9 @@ class _OfNetwork:
             )
         return value
 
+    def __delete__(self, model: Any) -> None:
+        model.__dict__ = unfitted(model.__dict__)
+
     def _network(self, model: Any) -> FittedNetwork:
         if "_learner" not in model.__dict__:
             model._learner = Learner(FittedNetwork.from_weights(Weights(None, None)))

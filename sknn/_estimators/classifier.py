@@ -108,6 +108,12 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
             return None
         y = check_targets(self, y, n_rows, None, "y")
         self._declare_classes(more["classes"], y)
+        # Kernels trust class numbers, and a user may have changed `classes_`.
+        if (
+            classification_head(len(self.classes_), y.ndim == 2)
+            is not self._learner.head
+        ):
+            return None
         return labels.encode(y, self.classes_, "y")
 
     def _find_classes(self, y: np.ndarray) -> None:

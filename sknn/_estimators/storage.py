@@ -4,6 +4,7 @@ It holds the estimator's plain attributes, and `_state`: its learner as builtins
 arrays, with a format version.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ FORMAT_VERSION = 2
 def to_stored(fields: dict[str, Any]) -> dict[str, Any]:
     stored = fields.copy()
     stored.pop("_checked", None)
+    if "loss_curve_" in stored:
+        # Training extends it in place, so a shallow copy of a model needs its own.
+        stored["loss_curve_"] = copy(stored["loss_curve_"])
     learner = stored.pop("_learner", None)
     state = {
         "format_version": FORMAT_VERSION,
@@ -69,6 +73,7 @@ def _from_format_1(fields: dict[str, Any], state: dict[str, Any]) -> Any:
         fingerprint=state["fingerprint"],
         n_counted=statistics["n_rows"],
         total_weight=statistics["total_weight"],
+        was_trained=memory["step"] > 0,
     )
 
     def ranges(side: str, chosen: tuple) -> dict[str, Any] | None:
@@ -80,12 +85,12 @@ def _from_format_1(fields: dict[str, Any], state: dict[str, Any]) -> Any:
 
     has_targets = recent is not None and len(recent)
     scales = {
-        "standardize": fields["standardize"] if statistics["X"] else False,
+        "standardize": fields["standardize"],
         "x": ranges("X", (scaling["x_offset"], scaling["x_scale"])),
         "y": ranges("y", targets),
         "target_spread": robust.spread(recent[:, 1:], recent[:, 0])
         if has_targets
         else None,
-        "first_rows": None,
+        "first_rows": None if statistics["X"] else (),
     }
     return {"network": network, "scales": scales, "memory": memory}

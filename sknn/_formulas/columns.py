@@ -100,7 +100,7 @@ def _is_round_off(low: Operand, high: Operand) -> Operand:
     step = power_of_two / 1024
     is_coarse = _is_multiple(low, step) & _is_multiple(high, step)
     is_slight = (span < 1e-4 * np.minimum(size, 1)) | ((size < 1e-13) & (size > 1e-25))
-    is_blurred = is_slight & (is_coarse | (span <= 1e-12 * size))
+    is_blurred = (is_slight & is_coarse) | (span < 1e-8 * np.minimum(size, 10))
     return is_blurred | (span <= 4e-15 * size)
 
 

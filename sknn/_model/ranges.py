@@ -9,13 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sknn._data.sparse import csr_like
 from sknn._formulas.columns import Profile
 
 # A value is outside if it is beyond all those seen, and this many spreads from their
 # mean. By Chebyshev's inequality at most 5% of rows are, unless the column has changed.
 REACH = 4.5
-# A column is drifting once more than this share of at least WINDOW rows lie outside.
-OUTSIDE_SHARE, WINDOW = 1 / 8, 256
+# A column is drifting once more than FEW_OUTSIDE of at least WINDOW rows lie outside.
+# Its scale then follows its rows, but counts those outside as if they were at the edge,
+# as they may be bad. They are believed if that happens again in a later window, or at
+# once if more than MANY_OUTSIDE are.
+FEW_OUTSIDE, MANY_OUTSIDE, WINDOW = 1 / 128, 1 / 8, 256
+# Following takes as long as five short calls, so it may sample one call in this many.
+SAMPLED_CALLS = 32
+# A stream trains on no input further out than this many times the range's half-width.
+TAME = 3
 # A constant column takes its scale from this many rows that differ, without waiting.
 WAKING_ROWS = 8
 # A drifting column's scale is renewed once it is this share of a spread out of date.
@@ -45,8 +53,10 @@ class Ranges(NamedTuple):
     """(3, columns), since row `window_start`: the count of values below the floor, of
     those above the ceiling, and the sum of their log distances from the centre."""
     drift: np.ndarray | None = None
-    """(3, columns): the running count, mean and standard deviation that a drifting
-    column's scale follows. The count is 0 for other columns."""
+    """(4, columns): the running count, mean and standard deviation that a drifting
+    column's scale follows, and the row at which it began to. 0 for other columns."""
+    followed_until: int = 0
+    """The row up to which `drift` accounts for the stream."""
 
     @classmethod
     def of(cls, profile: Profile, scales: tuple[Any, Any] | None) -> "Ranges":
@@ -62,10 +72,17 @@ class Ranges(NamedTuple):
         waking = is_constant * np.int8(WAKING_ROWS)
         return cls(bool(scales), centre, spread, low, high, *bounds, waking)
 
+    def at_row(self, n_rows: int) -> "Ranges":
+        """Forget where in a stream these were, and go on from this row."""
+        return self._replace(window_start=-WINDOW, outside=None, followed_until=n_rows)
+
+    def must_follow(self, start: int, stop: int) -> bool:
+        """Whether drifting columns are due to take in the rows up to `stop`."""
+        last = self.followed_until
+        wait = min(last / SAMPLED_CALLS, SAMPLED_CALLS * (stop - start))
+        return self.drift is not None and start < stop and stop - last >= wait
+
     def contain(self, values: Any) -> bool:
-        """Whether `including` would have nothing to do."""
-        if self.drift is not None:
-            return False
         bounds = self.floor, self.ceiling
         if type(values) is np.ndarray and values.size <= _BLOCK_CELLS:
             return not np.count_nonzero((values < bounds[0]) | (values > bounds[1]))
@@ -83,10 +100,35 @@ class Ranges(NamedTuple):
         # A handful of rows could all be bad, or just past the edge by chance.
         return bool(counts.max() > max(n_rows / 2, WAKING_ROWS))
 
+    def tamed(self, values: Any) -> Any:
+        """Return an array or a CSR matrix with its wildest values pulled in.
+
+        One input thousands of spreads out would wreck SGD's weights or Adam's moments.
+        """
+        margin = (TAME - 1) / 2 * (self.ceiling - self.floor)
+        low, high = self.floor - margin, self.ceiling + margin
+        # Until a waking column has a range, its scale covers each value that it meets.
+        low, high = np.where(self.waking, [[-np.inf], [np.inf]], [low, high])
+        if not any(len(columns) for columns, _ in _beyond(values, None, low, high)):
+            return values
+        if isinstance(values, np.ndarray):
+            return values.clip(low, high)
+        # Zeros that are not stored stay as they are.
+        columns = values.indices
+        return csr_like(values, values.data.clip(low[columns], high[columns]))
+
     def including(self, values: Any, weights: Any, start: int, stop: int) -> "Ranges":
         """Take in the rows from `start` to `stop`, and widen what they keep leaving."""
-        ranges = self._counting(values, weights, start, stop)
-        return ranges if ranges.drift is None else ranges._following(values, weights)
+        ranges = self
+        if not self.contain(values):
+            ranges = self._counting(values, weights, start, stop)
+        if ranges.drift is not self.drift:
+            ranges = ranges._replace(followed_until=start)
+        elif not ranges.must_follow(start, stop):
+            return ranges
+        # These rows stand for those that were skipped.
+        gain = (stop - ranges.followed_until) / (stop - start)
+        return ranges._following(values, weights, gain)._replace(followed_until=stop)
 
     def _counting(self, values: Any, weights: Any, start: int, stop: int) -> "Ranges":
         width = len(self.centre)
@@ -104,15 +146,25 @@ class Ranges(NamedTuple):
         if wakes.any():
             ranges = self._woken(wakes, found[0] + found[1], total)
             found *= ~wakes
-        window_start = start
+        window_start, earlier = start, np.zeros_like(found)
         if self.outside is not None and start - self.window_start < WINDOW:
-            window_start, found = self.window_start, found + self.outside
-        counts = found[0] + found[1]
-        drifts = counts > OUTSIDE_SHARE * max(stop - window_start, WINDOW)
+            window_start, earlier = self.window_start, self.outside
+        found += earlier
+        shares = (found[0] + found[1]) / max(stop - window_start, WINDOW)
+        # Rows that are left alone get scikit-learn's numbers for as long as possible.
+        drifts = shares > (FEW_OUTSIDE if self.is_standardized else MANY_OUTSIDE)
         if drifts.any():
-            # Unlike the mean distance, this is hardly moved by a bad cell among them.
-            distance = np.exp(found[2] / np.maximum(counts, 1))
-            ranges, found = ranges._drifting(drifts, distance, start), found * ~drifts
+            drift = np.zeros((4, width)) if self.drift is None else self.drift
+            recurs = drifts & (drift[0] > 0) & (drift[3] < window_start)
+            fresh = np.broadcast_arrays(max(start, 1), self.centre, self.spread, start)
+            drift = np.where(drifts & (drift[0] == 0), fresh, drift)
+            ranges = ranges._replace(drift=drift)
+            if (is_real := recurs | (shares > MANY_OUTSIDE)).any():
+                # Unlike their mean distance, this is hardly moved by one bad cell.
+                distance = np.exp(found[2] / np.maximum(found[0] + found[1], 1))
+                clipped_share = is_real * (earlier[0] + earlier[1]) / max(start, 1)
+                drift[2] = np.hypot(drift[2], np.sqrt(clipped_share) * distance)
+                ranges, found = ranges._reaching(is_real, distance), found * ~is_real
         return ranges._replace(window_start=window_start, outside=found)
 
     def _woken(self, wakes: np.ndarray, counts: Any, total_distance: Any) -> "Ranges":
@@ -127,14 +179,7 @@ class Ranges(NamedTuple):
             ranges = ranges._replace(is_standardized=True, centre=centre, spread=spread)
         return ranges._reaching(wakes & (waking == 0), spread)
 
-    def _drifting(self, drifts: np.ndarray, distance: Any, n_rows: int) -> "Ranges":
-        """Let columns follow their rows, which typically lie at `distance`."""
-        drift = np.zeros((3, len(drifts))) if self.drift is None else self.drift
-        fresh = np.broadcast_arrays(max(n_rows, 1), self.centre, self.spread)
-        drift = np.where(drifts & (drift[0] == 0), fresh, drift)
-        return self._replace(drift=drift)._reaching(drifts, distance)
-
-    def _following(self, values: Any, weights: np.ndarray | None) -> "Ranges":
+    def _following(self, values: Any, weights: Any, gain: float) -> "Ranges":
         assert self.drift is not None
         drift = self.drift.copy()
         columns = np.flatnonzero(drift[0])
@@ -145,16 +190,18 @@ class Ranges(NamedTuple):
             block = (
                 block if weights is None else block[weights[start : start + step] > 0]
             )
-            count, mean, deviation = drift[:, columns]
+            count, mean, deviation = drift[:3, columns]
             # Clipped, a bad cell counts no more than a row at the edge.
             steps = (
                 block.clip(self.floor[columns], self.ceiling[columns]) - mean
             ) / unit
-            total = count + len(block)
-            shift = steps.sum(axis=0) / total
-            squares = count * (deviation / unit) ** 2 + (steps * steps).sum(axis=0)
+            total = count + gain * len(block)
+            shift = gain * steps.sum(axis=0) / total
+            squares = count * (deviation / unit) ** 2 + gain * (steps * steps).sum(
+                axis=0
+            )
             deviation = unit * np.sqrt(squares / total - shift * shift)
-            drift[:, columns] = total, mean + unit * shift, deviation
+            drift[:3, columns] = total, mean + unit * shift, deviation
         drifts, mean, deviation = drift[0] > 0, drift[1], drift[2]
         lag = np.maximum(abs(mean - self.centre), deviation - self.spread)
         if not (drifts & (lag > STALE * self.spread)).any():

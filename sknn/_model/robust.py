@@ -1,9 +1,12 @@
-"""The scale of targets as the robust losses need it: unmoved by wild values."""
+"""Scales that wild values do not move."""
 
 from statistics import NormalDist
 
 import numpy as np
 
+# A lone value this many times further out than all the others span is a stray, such
+# as -9999 for a gap.
+STRAY = 10
 _MAD_OF_NORMAL = NormalDist().inv_cdf(0.75)
 
 
@@ -31,3 +34,15 @@ def bulk(
         y, weights, min(0.1, *levels), 0.5, max(0.9, *levels)
     )
     return median, high - low
+
+
+def without_strays(values: np.ndarray) -> np.ndarray:
+    """Move each column's highest and lowest value to the next, if they are strays."""
+    if len(values) < 4:
+        return values
+    lowest, low, high, highest = np.sort(values, axis=0)[[0, 1, -2, -1]].astype(float)
+    limit = np.where(high > low, STRAY * (high - low), np.inf)
+    return values.clip(
+        np.where(low - lowest > limit, low, lowest),
+        np.where(highest - high > limit, high, highest),
+    )

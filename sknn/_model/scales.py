@@ -95,6 +95,16 @@ class Scales(NamedTuple):
         x, y = self.x, self.y
         return (x is None or x.contain(rows.X)) and (y is None or y.contain(rows.y))
 
+    def at_row(self, n_rows: int) -> "Scales":
+        x, y = (ranges and ranges.at_row(n_rows) for ranges in (self.x, self.y))
+        return self._replace(x=x, y=y)
+
+    def tamed(self, rows: Rows) -> Rows:
+        x = self.x
+        if x is None or not x.is_standardized or x.contain(rows.X):
+            return rows
+        return rows._replace(X=x.tamed(rows.X))
+
     def choosing(self, rows: Rows, head: Head, n_before: int) -> "Scales":
         """Take in more of a stream's first rows, after `n_before` that had weight."""
         assert self.first_rows is not None
@@ -105,9 +115,11 @@ class Scales(NamedTuple):
             self.standardize or head.needs_target_spread
         ):
             # Enough rows at once are not copied, as they may fill the memory.
-            is_enough = rows.n_counted >= CHOOSING_ROWS
-            parts = (rows,) if is_enough else (*self.first_rows, rows)
-            return Scales.chosen(self.standardize, stack(parts), head)
+            if rows.n_counted < CHOOSING_ROWS:
+                X, y, weights = stack((*self.first_rows, rows))
+                X = robust.without_strays(X) if isinstance(X, np.ndarray) else X
+                rows = Rows(X, robust.without_strays(y), weights)
+            return Scales.chosen(self.standardize, rows, head)
         if self.contain(rows) and (waiting := self.waiting(rows, n_before)):
             return waiting
         joined = stack((*self.first_rows, rows.copy()))
@@ -128,11 +140,11 @@ class Scales(NamedTuple):
         """Widen the scales of any columns that rows keep falling outside of."""
         old_x, old_y, stop = self.x, self.y, n_before + rows.n_counted
         x, y = (
-            ranges
-            if ranges is None or ranges.contain(values)
-            else ranges.including(values, rows.weights, n_before, stop)
+            ranges and ranges.including(values, rows.weights, n_before, stop)
             for ranges, values in ((old_x, rows.X), (old_y, rows.y))
         )
+        if x is old_x and y is old_y:
+            return self
         scales = self._replace(x=x, y=y)
         if y and old_y and y.spread is not old_y.spread:
             if self.target_spread is not None:

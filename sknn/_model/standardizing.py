@@ -14,6 +14,9 @@ LARGEST_USABLE = 10.0
 # It cannot tell rows apart whose columns' variances add up to less than this, unless
 # each column spans at least SMALLEST_SPAN, as a min-max scaled one with outliers does.
 SMALLEST_VARIANCE, SMALLEST_SPAN = 0.1, 0.5
+# It overlooks a column that spans less than this, both in itself and as a share of the
+# widest one.
+FAINT = 0.05
 # Transformers leave a few columns off centre, such as the first of a truncated SVD.
 MOST = 0.75
 # Fewer columns than this may be in order of size by chance, and whitening so few does
@@ -40,10 +43,13 @@ def input_scales(
     mean, deviation = profile.mean, profile.deviation
     is_measured = (deviation > 0) & (profile.is_binary == 0)
     is_centred = abs(mean) <= 0.5 * deviation
-    if _is_usable(profile, is_measured, is_centred):
-        return None
     sizes = np.hypot(mean, deviation)[is_measured]
-    if _is_falling(sizes) and _most(is_centred[is_measured]):
+    # Components are meant to fade. Other faint columns are in units of their own.
+    if _is_usable(profile, is_measured, is_centred) and (
+        not _has_faint_column(profile, is_measured) or _is_falling(sizes, MOST)
+    ):
+        return None
+    if _is_falling(sizes, 0.9) and _most(is_centred[is_measured]):
         # These are components, which must stay in order of importance. Halving their
         # range on a log scale does that, and lets the network see the minor ones too.
         top = deviation.max()
@@ -70,10 +76,16 @@ def _is_usable(
     return variance >= SMALLEST_VARIANCE or _most(span[is_measured] >= SMALLEST_SPAN, 1)
 
 
-def _is_falling(sizes: np.ndarray) -> bool:
+def _has_faint_column(profile: Profile, is_measured: np.ndarray) -> bool:
+    span = profile.high - profile.low
+    is_faint = (span < FAINT) & (span < FAINT * span.max()) & (profile.rare_weight == 0)
+    return bool(is_faint[is_measured].any())
+
+
+def _is_falling(sizes: np.ndarray, share: float) -> bool:
     # The slack is for approximate solvers, and for components that are only round-off.
     return len(sizes) >= FEWEST_COMPONENTS and _most(
-        sizes[1:] <= 1.01 * sizes[:-1] + 1e-12 * sizes[0], 0.9
+        sizes[1:] <= 1.01 * sizes[:-1] + 1e-12 * sizes[0], share
     )
 
 

@@ -12,7 +12,7 @@ from sknn._training.divergence import Alarm, divergence_error
 from sknn._training.run import Run
 from sknn._training.validation import Validation, Verdict
 
-RATE_CUT, SMALLEST_RATE = 5.0, 1e-6
+SMALLEST_RATE = 1e-6
 # At this accuracy no class is left to learn, though the loss can fall for ever.
 PERFECT = 1 - 1e-12
 
@@ -53,7 +53,9 @@ class Epochs(Run):
             if stops or self._has_converged(is_cosine):
                 break
             if config.solver == "sgd":
-                settings = settings._replace(learning_rate=self._learning_rate())
+                settings = settings._replace(
+                    learning_rate=self.memory.learning_rate(self.config)
+                )
         else:
             if not is_cosine:
                 self.history.shortfall = (
@@ -75,7 +77,11 @@ class Epochs(Run):
 
     def _settings(self) -> Settings:
         """Return the same object while nothing changes, which spares a backend work."""
-        config, last, rate = self.config, self._last_settings, self._learning_rate()
+        config, last, rate = (
+            self.config,
+            self._last_settings,
+            self.memory.learning_rate(self.config),
+        )
         if rate != last.learning_rate or self.alpha != last.alpha:
             is_adam = config.solver == "adam"
             self._last_settings = Settings(
@@ -93,16 +99,6 @@ class Epochs(Run):
 
     def _follows(self, schedule: str) -> bool:
         return self.config.solver == "sgd" and self.config.learning_rate == schedule
-
-    def _learning_rate(self) -> float:
-        rate = self.config.learning_rate_init
-        if self.config.solver != "sgd":
-            return rate
-        if self._follows("invscaling"):
-            return rate * (self.memory.rows_seen + 1) ** -self.config.power_t
-        if self._follows("adaptive"):
-            return rate / RATE_CUT**self.memory.rate_cuts
-        return rate
 
     def _iterate(
         self,
@@ -207,12 +203,17 @@ class Epochs(Run):
         if is_cosine and not config.early_stopping:
             return False
         memory.bad_epochs = 0
-        stops = not self._follows("adaptive") or self._learning_rate() <= SMALLEST_RATE
+        stops = (
+            not self._follows("adaptive")
+            or self.memory.learning_rate(self.config) <= SMALLEST_RATE
+        )
         memory.rate_cuts += not stops
         measure = "Validation score" if config.early_stopping else "Training loss"
         action = "Stopping."
         if not stops:
-            action = f"Setting learning rate to {self._learning_rate():f}"
+            action = (
+                f"Setting learning rate to {self.memory.learning_rate(self.config):f}"
+            )
         elif self._follows("adaptive"):
             action = "Learning rate too small. Stopping."
         for observer in self.observers:

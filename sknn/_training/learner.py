@@ -17,6 +17,7 @@ from sknn._explaining.importances import network_importances
 from sknn._formulas.columns import Profile
 from sknn._host.surveys import survey
 from sknn._model.fitted import FittedNetwork
+from sknn._model.heads import Head
 from sknn._model.scales import Scales
 from sknn._training import randomness, resuming
 from sknn._training.config import Config
@@ -118,7 +119,7 @@ class Learner:
         memory, profile = self.memory, None
         if fitted and self._keeps_scales(config, problem):
             self.scales, parameters = resuming.warm_start(
-                fitted, self.scales, config, rows, head, memory.n_counted
+                fitted, self.scales, config, problem, memory
             )
         else:
             profile = survey(rows.X, rows.weights) if config.standardize else None
@@ -169,7 +170,7 @@ class Learner:
         # A batch that has to be clipped to the rows calls for a warning.
         if not isinstance(config.batch_size, str) and config.batch_size > n_rows:
             return False
-        if not staging.take(X, y, scales):
+        if not staging.take(X, y, scales, self.memory.n_counted):
             return False
         if scales.first_rows is not None:
             scales = scales.waiting(Rows(X, y), self.memory.n_counted)
@@ -186,6 +187,11 @@ class Learner:
         memory.n_counted += n_rows
         memory.total_weight += n_rows
         self._train(run, data, n_rows, config.alpha, (), run.continue_once, 1, True)
+
+    @property
+    def head(self) -> Head | None:
+        """Of the last call, if that was part of a stream."""
+        return None if self._run is None else self._run.head
 
     def _is_current(self, config: Config) -> bool:
         """Whether the last call's trainer holds the model as it is, for this config."""
@@ -221,17 +227,17 @@ class Learner:
                 self.memory.n_counted, self.memory.total_weight = 0, 0.0
                 self.memory.was_trained = fitted is not None
             if fitted:
+                self.memory.was_trained |= fitted.is_edited()
                 parameters = fitted.parameters_under(scales.scaling)
 
-        if scales.first_rows is not None or not scales.contain(rows):
-            moved = self._rescale(config, problem, network)
-            parameters = parameters if moved is None else moved
-            if fitted and scales.first_rows is None and self.scales.have_leapt(scales):
-                # The rows so far outside gave gradients whose squares would stall Adam
-                # for many thousands of steps.
-                run, self.memory = None, self.memory.for_new_problem(config.solver)
-                if parameters is None:
-                    parameters = fitted.parameters_under(scales.scaling)
+        if (moved := self._rescale(config, problem, network)) is not None:
+            parameters = moved
+        if fitted and scales.first_rows is None and self.scales.have_leapt(scales):
+            # The rows so far outside gave gradients whose squares would stall Adam for
+            # many thousands of steps.
+            run, self.memory = None, self.memory.for_new_problem(config.solver)
+            if parameters is None:
+                parameters = fitted.parameters_under(scales.scaling)
         if run is None:
             plan = config.plan(network, head, batch_size, is_sparse)
             run, self._staging = self._load(config, problem, plan, parameters), None
@@ -242,6 +248,7 @@ class Learner:
         if self._staging:
             self._staging.is_stale = True
         setting = head.setting(self.scales.scaling, self.scales.target_spread)
+        problem = Problem(self.scales.tamed(rows), head)
         data, alpha = self._training_data(config, problem, setting, network.dtype)
         self._train(run, data, len(rows.y), alpha, observers, run.continue_once)
 
@@ -263,7 +270,7 @@ class Learner:
         if fitted is None:
             return None
         if not is_choosing:
-            return resuming.widened(fitted, old, new, config)
+            return resuming.widened(fitted, old, new, memory.learning_rate(config))
         # Early scales are mostly noise, so a young network keeps its standardized
         # weights, as it would behind a running scaler.
         return fitted.parameters_under((new if memory.was_trained else old).scaling)

@@ -1,17 +1,17 @@
 """Which scales a call trains under, and the parameters that it starts from."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from sknn._backends.interface import Network
-from sknn._data.rows import Rows
 from sknn._model.fitted import FittedNetwork
-from sknn._model.heads import Head
 from sknn._model.scales import Scales
 from sknn._model.scaling import Scaling
 from sknn._training.config import Config
-from sknn._training.problem import digest, sample
+from sknn._training.problem import Problem, digest, sample
+from sknn._training.run import Memory
 
 # Standardized weights that grow more than this are a worse start than unchanged ones.
 GROWTH = 8.0
@@ -25,27 +25,26 @@ class Start(NamedTuple):
 
 
 def warm_start(
-    fitted: FittedNetwork,
-    old: Scales,
-    config: Config,
-    rows: Rows,
-    head: Head,
-    n_before: int,
+    fitted: FittedNetwork, old: Scales, config: Config, problem: Problem, memory: Memory
 ) -> Start:
     """Keep the old scales, but for a side whose rows lie mostly outside of them."""
-    scales, (X, y, weights) = old.with_target_spread(rows, head), rows
+    rows, head, _ = problem
+    scales = old.with_target_spread(rows, head)
     if old.first_rows is not None:
         scales = Scales.chosen(config.standardize, rows, head)
     else:
-        if old.x and old.x.mostly_miss(X, weights):
+        if old.x and old.x.mostly_miss(rows.X, rows.weights):
             scales = scales.with_inputs(rows, head)
-        if old.y and old.y.mostly_miss(y, weights):
+        if old.y and old.y.mostly_miss(rows.y, rows.weights):
             scales = scales.with_targets(rows, head)
-    if scales.scaling is not old.scaling:
-        scales = scales.including(rows, head, n_before)
-        return Start(scales, _in_new_units(fitted, old.scaling, scales.scaling))
-    scales = scales.including(rows, head, n_before)
-    return Start(scales, widened(fitted, old, scales, config))
+    is_afresh, n_before = scales.scaling is not old.scaling, memory.n_counted
+    # A loop of warm starts shows the same rows again, which must not add up to a drift.
+    scales = scales.at_row(n_before).including(rows, head, n_before)
+    if is_afresh:
+        parameters = _in_new_units(fitted, old.scaling, scales.scaling)
+    else:
+        parameters = widened(fitted, old, scales, memory.learning_rate(config))
+    return Start(scales.at_row(rows.n_counted), parameters)
 
 
 def _in_new_units(fitted: FittedNetwork, old: Scaling, new: Scaling) -> np.ndarray:
@@ -62,9 +61,7 @@ def _in_new_units(fitted: FittedNetwork, old: Scaling, new: Scaling) -> np.ndarr
     return unchanged
 
 
-def widened(
-    fitted: FittedNetwork, old: Scales, new: Scales, config: Config
-) -> np.ndarray:
+def widened(fitted: FittedNetwork, old: Scales, new: Scales, rate: float) -> np.ndarray:
     """Return the parameters to go on with after some scales have widened.
 
     The raw weights of a column such as a clock were fitted on a sliver of its range,
@@ -72,9 +69,15 @@ def widened(
     they follow the scale. That is a step of learning: it fades out with the learning
     rate, and with none the predictions stay as they are.
     """
-    following = fitted.parameters_under(old.scaling)
-    share = min(config.learning_rate_init / FOLLOWING_RATE, 1) ** 2
-    if share == 1 or new.scaling is old.scaling:
+    if new.scaling is old.scaling:
+        return fitted.parameters_under(old.scaling)
+    scaling = old.scaling
+    if old.x and new.x and (new.x.centre != old.x.centre)[old.x.waking > 0].any():
+        # The weight of a constant column has served as a bias, which must stay.
+        centre = np.where(old.x.waking, new.x.centre, old.x.centre)
+        scaling = replace(scaling, x_offset=centre, x_scale=old.x.spread)
+    following = fitted.parameters_under(scaling)
+    if (share := min(rate / FOLLOWING_RATE, 1) ** 2) == 1:
         return following
     return share * following + (1 - share) * fitted.parameters_under(new.scaling)
 

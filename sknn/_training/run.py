@@ -11,6 +11,9 @@ from sknn._backends.interface import Plan, Trainer
 from sknn._model.heads import Head
 from sknn._training.config import Config
 
+RATE_CUT = 5.0
+"""What the "adaptive" schedule divides its rate by at each plateau."""
+
 
 @dataclass
 class Memory:
@@ -43,6 +46,15 @@ class Memory:
 
     def copy(self) -> "Memory":
         return Memory(*vars(self).values())
+
+    def learning_rate(self, config: Config) -> float:
+        """Return the rate that SGD's schedules have come to. Cosines are left out."""
+        rate, schedule = config.learning_rate_init, config.learning_rate
+        if config.solver == "sgd" and schedule == "invscaling":
+            return rate * (self.rows_seen + 1) ** -config.power_t
+        if config.solver == "sgd" and schedule == "adaptive":
+            return rate / RATE_CUT**self.rate_cuts
+        return rate
 
     def for_new_problem(self, solver: str) -> "Memory":
         return Memory(

@@ -32,11 +32,19 @@ class Staging:
         self.is_stale = True
         """Whether the scales may have changed since it last took rows."""
 
-    def take(self, X: np.ndarray, y: np.ndarray, scales: Scales) -> bool:
-        """Make these the first rows of `data`, unless they need a closer look."""
+    def take(self, X: np.ndarray, y: np.ndarray, scales: Scales, start: int) -> bool:
+        """Make these the first rows of `data`, unless they need a closer look.
+
+        `start` rows of the stream came before.
+        """
         n_rows = len(X)
-        if n_rows > self._capacity or (self.is_stale and not self._follow(scales)):
+        if n_rows > self._capacity:
             return False
+        if self.is_stale:
+            self._renew(scales)
+        for ranges in self._drifting:
+            if ranges.must_follow(start, start + n_rows):
+                return False
         if n_rows != self._n_rows:
             self._views = [part[:n_rows] for part in (*self._raw, self.data.targets)]
             self._n_rows = n_rows
@@ -50,11 +58,9 @@ class Staging:
         targets[...] = self._head.targets(y, scales.scaling)
         return True
 
-    def _follow(self, scales: Scales) -> bool:
+    def _renew(self, scales: Scales) -> None:
         rows, head = self._rows, self._head
         for ranges, columns in zip((scales.x, scales.y), self._sides, strict=True):
-            if ranges and ranges.drift is not None:
-                return False
             rows.floor[columns] = ranges.floor.clip(-_LARGEST) if ranges else -_LARGEST
             rows.ceiling[columns] = (
                 ranges.ceiling.clip(max=_LARGEST) if ranges else _LARGEST
@@ -65,5 +71,5 @@ class Staging:
         self.data = Dataset(
             scales.scaling.inputs(X, self._dtype), targets, None, setting
         )
+        self._drifting = [r for r in (scales.x, scales.y) if r and r.drift is not None]
         self._n_rows, self.is_stale = 0, False
-        return True

@@ -144,3 +144,10 @@ def test_the_output_activation_can_be_edited():
         model.out_activation_ = unfit
         with pytest.raises(ValueError, match="out_activation_"):
             model.predict(X)
+
+
+def test_deleting_the_weights_leaves_an_unfitted_model():
+    model = make_model().fit(X, y)
+    del model.coefs_
+    assert not hasattr(model, "intercepts_")
+    assert model.partial_fit(X, y).t_ == len(X)

@@ -73,6 +73,8 @@ def test_a_copy_is_independent_and_a_clone_is_unfitted(task):
     twin.coefs_[0][...] = 0
     twin.partial_fit(X, y).predict(X)
     assert snapshot(model) == before
+    copy.copy(model).partial_fit(X, y)
+    assert snapshot(model) == before
     unfitted = pickle.loads(pickle.dumps(clone(model)))
     assert not hasattr(unfitted, "coefs_")
     assert_same_model(unfitted.fit(X, y), model)

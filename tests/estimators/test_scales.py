@@ -88,7 +88,7 @@ def test_a_warm_start_on_a_slice_changes_no_scale(column, share, sign, wild):
     value=st.sampled_from([-9999.0, 999_999.0, 1e12]),
     size=st.sampled_from([1, 32]),
 )
-def test_a_bad_cell_costs_what_it_does_behind_a_fixed_scaler(column, value, size):
+def test_a_bad_cell_costs_no_more_than_behind_a_fixed_scaler(column, value, size):
     table = np.column_stack([X, y])
     scaler, later = StandardScaler().fit(table), table[: 10 * size].copy()
     later[size, column] = value
@@ -101,7 +101,8 @@ def test_a_bad_cell_costs_what_it_does_behind_a_fixed_scaler(column, value, size
         original, scaler.transform(later)[:, :5], scaler.transform(later)[:, 5], size
     )
     expected = original.predict((X_TEST - scaler.mean_[:5]) / scaler.scale_[:5])
-    assert_allclose(model.predict(X_TEST), expected * y.std() + y.mean(), 1e-6)
+    expected = r2_score(Y_TEST, expected * y.std() + y.mean())
+    assert model.score(X_TEST, Y_TEST) > expected - 0.005
 
 
 def test_a_warm_start_on_a_narrow_slice_costs_what_it_does_behind_a_fixed_scaler():
@@ -183,9 +184,10 @@ def test_a_stream_lets_go_of_its_first_rows():
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("size", [1, 9])
 def test_staged_calls_equal_calls_that_are_set_up_afresh(task, dtype, size):
-    X, y = raw_data(task, 300)
+    X, y = raw_data(task, 600)
+    X[:, 4] = np.arange(600) ** 2
     staged, afresh = (make_model(task, dtype=dtype, dropout=0.1) for _ in range(2))
-    for start in range(0, 300, size):
+    for start in range(0, 600, size):
         for model in (staged, afresh.set_params(alpha=1e-4)):
             feed(model, X[start : start + size], y[start : start + size])
     assert_same_model(staged, afresh)
@@ -220,3 +222,62 @@ def test_reading_the_weights_changes_nothing():
     kept = held.copy()
     read.partial_fit(X, y)
     assert_array_equal(held, kept)
+
+
+@pytest.mark.parametrize("solver", ["adam", "sgd"])
+def test_a_tail_that_keeps_coming_widens_the_scale(solver):
+    X, y = raw_data(n_rows=12_000)
+    generator = np.random.default_rng(0)
+    is_far = (generator.random(12_000) < 0.05) & (np.arange(12_000) > 500)
+    tail = generator.normal(size=12_000) + is_far * generator.uniform(500, 1500, 12_000)
+    X, y = np.column_stack([X, tail]), y + tail
+    model = make_learner(solver=solver, batch_size="auto", learning_rate_init=0.003)
+    assert stream(model, X[:11_000], y[:11_000], 20).score(X[11_000:], y[11_000:]) > 0.8
+
+
+def test_one_wild_input_does_not_wreck_sgd():
+    model = make_learner(solver="sgd", batch_size="auto", max_iter=200).fit(X, y)
+    before, wild = model.score(X_TEST, Y_TEST), X[:50].copy()
+    wild[3, 1] = 999_999
+    assert model.partial_fit(wild, y[:50]).score(X_TEST, Y_TEST) > before - 0.02
+
+
+def test_a_stray_among_a_stream_s_first_rows_does_not_choose_the_scale():
+    targets = y.copy()
+    targets[40] = -999_999
+    scales = stream(make_model(), X[:300], targets[:300], 10)._learner.scales
+    assert scales.y.spread[0] == pytest.approx(y.std(), rel=0.15)
+
+
+def test_a_loop_of_warm_starts_does_not_take_one_bad_cell_for_a_drift():
+    model = make_model(warm_start=True, max_iter=1).fit(X, y)
+    scaling, inputs = model._learner.scales.scaling, X[:100].copy()
+    inputs[0, 0] = 1e9
+    for _ in range(40):
+        model.fit(inputs, y[:100])
+    assert model._learner.scales.scaling is scaling
+
+
+def test_a_column_of_ones_keeps_its_part_as_a_bias_when_it_wakes():
+    inputs = np.column_stack([X, np.ones(len(X))])
+    model = make_learner(batch_size="auto").fit(inputs, y)
+    before = model.score(inputs, y)
+    model.set_params(learning_rate_init=1e-4).partial_fit([[*X[0], 0]], y[:1])
+    assert model.score(inputs, y) > before - 0.005
+
+
+def test_weights_that_are_set_early_in_a_stream_keep_their_predictions():
+    trained = make_learner(batch_size="auto").fit(X, y)
+    model = (
+        clone(trained).set_params(learning_rate_init=1e-15).partial_fit(X[:1], y[:1])
+    )
+    model.coefs_, model.intercepts_ = trained.coefs_, trained.intercepts_
+    assert_allclose(stream(model, X[:300], y[:300], 10).predict(X), trained.predict(X))
+
+
+def test_a_staged_call_refuses_classes_that_the_network_has_no_output_for():
+    X, y = scaled_data("multiclass", 300)
+    model = stream(make_model("multiclass"), X, y, 10)
+    model.classes_ = np.arange(0, 10**7, 10)
+    with pytest.raises(ValueError, match="cannot continue"):
+        model.partial_fit(X[:1], model.classes_[-1:])

@@ -74,6 +74,8 @@ def test_the_output_of_a_scaler_is_left_alone(scaled):
         PIXELS,
         load_diabetes().data[:400],
         preprocessing.normalize(X),
+        Z * [1, 1, 1, 1, 0.002],
+        preprocessing.minmax_scale(Z) * [1, 1, 0.02, 0.02, 0.02],
         np.column_stack([ONE_HOT[:400], 2015 + Z[:, 0]]),
     ],
 )
@@ -126,6 +128,7 @@ def test_narrow_columns_within_the_unit_range_are_standardized(top):
     [
         lambda a: (a + 0.3) - a,
         lambda a: (a + 47.1) - a,
+        lambda a: ((a + 0.3) - a) * 3.7,
         lambda a: a * 0.1 / (a / 10),
         lambda a: np.sin(a) ** 2 + np.cos(a) ** 2 - 1,
     ],
