@@ -34,7 +34,7 @@ def generator_for(random_state: Any) -> np.random.RandomState:
     """Return the generator that scikit-learn would use. It is for brief use only."""
     if not isinstance(random_state, Integral):
         return check_random_state(random_state)
-    _spare.generator.seed(random_state)
+    _spare.generator.seed(int(random_state))
     return _spare.generator
 
 
