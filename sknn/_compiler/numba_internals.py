@@ -3,6 +3,7 @@
 `pyproject.toml` bounds Numba to the releases that this has been tested with.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -43,10 +44,15 @@ def compiling() -> Iterator[None]:
     """
     with global_compiler_lock:
         was_disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+        # Numba makes so many objects that collecting them took a sixth of a compile.
+        was_collecting = gc.isenabled()
+        gc.disable()
         try:
             yield
         finally:
             config.DISABLE_JIT = was_disabled
+            if was_collecting:
+                gc.enable()
 
 
 def describe_target() -> tuple[str, str, str]:
