@@ -46,7 +46,7 @@ def input_scales(
     sizes = np.hypot(mean, deviation)[is_measured]
     # Components are meant to fade. Other faint columns are in units of their own.
     if _is_usable(profile, is_measured, is_centred) and (
-        not _has_faint_column(profile, is_measured) or _is_falling(sizes, MOST)
+        not _has_faint_columns(profile, is_measured) or _is_falling(sizes, MOST)
     ):
         return None
     if _is_falling(sizes, 0.9) and _most(is_centred[is_measured]):
@@ -76,10 +76,11 @@ def _is_usable(
     return variance >= SMALLEST_VARIANCE or _most(span[is_measured] >= SMALLEST_SPAN, 1)
 
 
-def _has_faint_column(profile: Profile, is_measured: np.ndarray) -> bool:
+def _has_faint_columns(profile: Profile, is_measured: np.ndarray) -> bool:
     span = profile.high - profile.low
     is_faint = (span < FAINT) & (span < FAINT * span.max()) & (profile.rare_weight == 0)
-    return bool(is_faint[is_measured].any())
+    # Among many features, such as splines, a few are faint by chance.
+    return bool(np.count_nonzero(is_faint[is_measured]) > FAINT * is_measured.sum())
 
 
 def _is_falling(sizes: np.ndarray, share: float) -> bool:
