@@ -1,5 +1,6 @@
 """The private names of scikit-learn that sknn uses, for the versions that it tests."""
 
+from functools import cache
 from typing import Any
 
 from sklearn import get_config
@@ -24,6 +25,15 @@ __all__ = [
 
 CALLBACKS = "_skl_callbacks"
 """The attribute that an estimator has while it has callbacks."""
+
+
+class RemembersSignature:
+    """Reads the constructor's signature once. A search asks for it at every clone."""
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        return super()._get_param_names()  # type: ignore[misc]
 
 
 def callback_context(model: Any, n_subtasks: int) -> Any:

@@ -18,7 +18,11 @@ from sknn._estimators.callbacks import CallbackSupport, train_with_callbacks
 from sknn._estimators.explaining import ExplainingMLP
 from sknn._estimators.parameters import CONSTRAINTS, is_default, to_config
 from sknn._model.fitted import FittedNetwork
-from sknn._sklearn_internals import CALLBACKS, validate_parameter_constraints
+from sknn._sklearn_internals import (
+    CALLBACKS,
+    RemembersSignature,
+    validate_parameter_constraints,
+)
 from sknn._training.config import Config
 from sknn._training.learner import Learner
 from sknn._training.problem import Problem
@@ -31,7 +35,7 @@ def has_minibatches(model: Any) -> bool:
     return True
 
 
-class BaseMLP(ExplainingMLP, CallbackSupport, BaseEstimator):
+class BaseMLP(ExplainingMLP, CallbackSupport, RemembersSignature, BaseEstimator):
     """Checks parameters and data, and hands them to a learner that holds the model."""
 
     _parameter_constraints: ClassVar[dict[str, list]] = CONSTRAINTS

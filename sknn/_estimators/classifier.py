@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from sknn._data import labels
@@ -230,6 +231,35 @@ class MLPClassifierXW(ClassifierMixin, BaseMLP):
         return (
             np.concatenate([1 - shares, shares], 1) if shares.shape[1] == 1 else shares
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose labels are all predicted right.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Inputs, in the units of those in `fit`.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        score : float
+            The accuracy, from 0 to 1.
+        """
+        predicted = self.predict(X)
+        # On small data, the checks of `accuracy_score` take a tenth of a search.
+        if (
+            sample_weight is None
+            and type(y) is np.ndarray
+            and y.shape == predicted.shape == (len(predicted),)
+            and y.dtype.kind == predicted.dtype.kind
+            and y.dtype.kind in "iubU"
+        ):
+            return int(np.count_nonzero(predicted == y)) / len(y)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Predict log-probabilities, which stay finite where probabilities round to 0.

@@ -92,7 +92,9 @@ def test_a_bad_cell_costs_no_more_than_behind_a_fixed_scaler(column, value, size
     table = np.column_stack([X, y])
     scaler, later = StandardScaler().fit(table), table[: 10 * size].copy()
     later[size, column] = value
-    model = make_model(hidden_layer_sizes=24, batch_size="auto", shuffle=False, max_iter=60)
+    model = make_model(
+        hidden_layer_sizes=24, batch_size="auto", shuffle=False, max_iter=60
+    )
     original = original_of(model)
     model.fit(X, y)
     original.fit(scaler.transform(table)[:, :5], scaler.transform(table)[:, 5])

@@ -1,10 +1,11 @@
-"""Many epochs in a call, and bfloat16 products, give the model that is expected."""
+"""Shortcuts for speed give the results of the long way round."""
 
 import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.metrics import accuracy_score
 
 from sknn import MLPClassifierXW, MLPRegressorXW
 from sknn._backends.cpu.stints import Stints
@@ -73,3 +74,31 @@ def test_bfloat16_gives_a_float32_model_that_learns_as_well():
     assert_array_equal(
         loaded.partial_fit(X, y).predict(X), rounded.partial_fit(X, y).predict(X)
     )
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        y > 0,
+        np.digitize(y, [-1, 1]),
+        np.where(y > 0, "up", "down"),
+        np.c_[y > 0, y > 1],
+    ],
+    ids=["booleans", "integers", "text", "several"],
+)
+def test_accuracy_is_scikit_learns(labels):
+    model = MLPClassifierXW(max_iter=5, random_state=0).fit(X, labels)
+    for weights in (None, np.abs(y)):
+        expected = accuracy_score(labels, model.predict(X), sample_weight=weights)
+        assert model.score(X, labels, weights) == expected
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        model.score(X, labels[:1])
+
+
+def test_a_subclass_has_its_own_parameters():
+    class Narrow(MLPRegressorXW):
+        def __init__(self, width=3):
+            self.width = width
+
+    assert "alpha" in MLPRegressorXW().get_params()
+    assert Narrow().get_params() == {"width": 3}
