@@ -8,7 +8,7 @@ import numpy as np
 from sknn._backends.cpu.forward import ForwardPass
 from sknn._backends.cpu.kernels import driver
 from sknn._backends.cpu.kernels.stint import run_epochs
-from sknn._backends.cpu.layout import ROUND_CYCLES, SHARE_CYCLES
+from sknn._backends.cpu.layout import ROUND_CYCLES
 from sknn._backends.cpu.parameters import Parameters
 from sknn._backends.cpu.passes import Pass
 from sknn._backends.cpu.records import EpochLoop
@@ -21,8 +21,9 @@ from sknn._host.shuffles import Shuffle, shuffle
 LONG_EPOCH_CYCLES = ROUND_CYCLES / 8
 # Validation runs on one thread here, which is a loss if it is much of the work.
 VALIDATION_SHARE = 0.25
-# So much of each batch gains nothing from a team, and does not pay for starting one.
-HAND_OFF_CYCLES = 3 * SHARE_CYCLES
+# Hand-offs eat much of what a team would save on short batches, so it takes more of
+# them to pay for starting one.
+TEAM_GAIN = 0.5
 MOST_EPOCHS, MOST_NUMBERS = 1024, 2**18
 """Bounds on what one stint returns."""
 _NOTHING = np.zeros(0)
@@ -76,9 +77,7 @@ class Stints:
         loop.losses = address(sums)
         loop.penalties = loop.losses + sums.strides[0]
         try:
-            batch_cycles = min(job.batch_size, n_rows) * run.row_cycles()
-            shareable = max(1 - HAND_OFF_CYCLES / batch_cycles, 0)
-            budget = run.rally(self._team, n_rows, shareable * most_epochs * cycles)
+            budget = run.rally(self._team, n_rows, TEAM_GAIN * most_epochs * cycles)
             loop.n_epochs = min(most_epochs, int(budget / cycles) + 1)
             began = perf_counter()
             self._run_epochs(ctypes.addressof(loop))
