@@ -37,7 +37,9 @@ SAMPLED_ROWS = 32
 class DenseLayer:
     """A product with a matrix of weights, and an activation."""
 
-    method, scratch_vectors = "plain", SCRATCH_VECTORS
+    method = "plain"
+    """Which of `dense.PRODUCTS` its stages use."""
+    scratch_vectors = SCRATCH_VECTORS
 
     def __init__(self, buffers: Buffers, network: Network, index: int) -> None:
         self.form = form = network.layers[index]
@@ -177,9 +179,8 @@ class SparseInputLayer(DenseLayer):
     def deferred_update(self, optimizer: str) -> tuple[list[Stage], list[Stage]]:
         stage, record = self._buffers.stage, self.record
         record.replay = stage(backlog.replay, record, optimizer).kernel
-        return [stage(backlog.prepare_batch, record)], [
-            stage(backlog.close_window, record)
-        ]
+        before_batch = [stage(backlog.prepare_batch, record)]
+        return before_batch, [stage(backlog.close_window, record)]
 
 
 class SingleUnitLayer(DenseLayer):

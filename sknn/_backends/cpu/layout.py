@@ -32,6 +32,8 @@ SPARSE_ROW_VALUES = 100
 # Ctrl-C waits for the end of a window. Past some tens of batches, a longer one saves
 # no time that shows beside the arithmetic.
 WINDOW_CYCLES, LONGEST_WINDOW = 1e9, 64
+# Weights of fewer bytes stay in cache with their moments, and are fastest in order.
+CACHED_BYTES = 3 * 2**20
 # Rounding a matrix of weights pays once this many rows are multiplied by it.
 BFLOAT16_ROWS = 64
 SHARD_BYTES = 32 * 2**20
@@ -92,7 +94,8 @@ def _block_rows(network: Network) -> int:
     rows = max(SECOND_LEVEL_BYTES // row_bytes, fewest)
     n_bytes = network.n_parameters * network.dtype.itemsize
     if n_bytes > FIRST_LEVEL_BYTES:
-        # Processors with AVX-512 have the second-level cache for taller blocks.
+        # Processors with AVX-512 have the second-level cache for taller blocks. The
+        # bfloat16 product takes no more than `paired.A_ROWS`.
         is_tall = VECTOR_BYTES == 64 and n_bytes > 4 * SECOND_LEVEL_BYTES
         return _rows_that_fit(network, min(rows, 256 if is_tall else 128))
     return min(max(FIRST_LEVEL_BYTES // row_bytes, 50), rows, 192)
@@ -120,6 +123,7 @@ def forward_layout(network: Network, sparse: bool, n_threads: int | None) -> Lay
 def training_layout(plan: Plan) -> Layout:
     network, batch = plan.network, plan.batch_size
     parameters, units = network.n_parameters, sum(network.sizes[1:])
+    n_bytes = parameters * network.dtype.itemsize
     row_cycles = 3 * _forward_cycles(network, plan.sparse)
     update_cycles = 12 * parameters / lanes_of(network.dtype)
     shares = (batch * row_cycles + update_cycles) // SHARE_CYCLES
@@ -130,13 +134,10 @@ def training_layout(plan: Plan) -> Layout:
         and (
             n_shards == 1
             or n_shards * parameters > 2 * batch * (units + network.sizes[0])
-            or n_shards * parameters * network.dtype.itemsize > SHARD_BYTES
+            or n_shards * n_bytes > SHARD_BYTES
         )
     )
-    if (
-        parameters * network.dtype.itemsize > FIRST_LEVEL_BYTES
-        and batch < 96 * n_shards
-    ):
+    if n_bytes > FIRST_LEVEL_BYTES and batch < 96 * n_shards:
         # A gradient that outgrows the first-level cache needs more rows to pay for it.
         n_shards = max(n_shards // 2, min(n_shards, 2))
     block_rows = min(_block_rows(network), batch)
@@ -150,6 +151,8 @@ def training_layout(plan: Plan) -> Layout:
     threads = min(threads, plan.n_threads or threads, MAX_THREADS)
     cycles = row_cycles + update_cycles / batch
     window = int(min(max(WINDOW_CYCLES / (batch * cycles), 1), LONGEST_WINDOW))
+    if n_bytes < CACHED_BYTES:
+        window = 1
     bfloat16 = plan.bfloat16 and HAS_BFLOAT16 and batch >= BFLOAT16_ROWS
     return Layout(
         n_shards, is_pooled, block_rows, round_rows, threads, cycles, window, bfloat16

@@ -9,6 +9,11 @@ from sknn._backends.cpu import layout, passes
 from sknn._backends.interface import Inputs
 
 
+@pytest.fixture(autouse=True)
+def nothing_fits_the_cache(monkeypatch):
+    monkeypatch.setattr(layout, "CACHED_BYTES", 0)
+
+
 def rare_words(sizes, n_rows, batch_size, **options):
     """Return a problem whose columns range from common to unused, and its trainer."""
     problem = Problem(sizes, n_rows, batch_size, sparse=True, n_threads=1, **options)

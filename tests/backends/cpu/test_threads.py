@@ -72,6 +72,8 @@ def test_results_are_the_same_bits_as_the_team_changes(shape, sizes, monkeypatch
     draw = random.Random(0).randint
     monkeypatch.setattr(Pace, "choose", lambda self, most: (draw(1, most), True))
     monkeypatch.setattr(passes, "TRIAL_CYCLES", 1)
+    monkeypatch.setattr(layout, "CACHED_BYTES", 0)
+    monkeypatch.setattr(layout, "LONGEST_WINDOW", 7)
 
     def train(n_threads):
         problem = Problem(n_rows=3601, n_threads=n_threads, **SHAPES[shape])
