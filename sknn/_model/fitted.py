@@ -125,7 +125,7 @@ class FittedNetwork:
         """
         predictor = self.take_predictor()
         outputs = predictor.outputs(X, link or self.link)
-        self._idle.append(predictor)
+        self.return_predictor(predictor)
         if len(self.quantiles) > 1:
             # Sorting keeps quantiles from crossing, and can only lower their loss.
             return np.sort(outputs)[:, self.quantile_ranks()]

@@ -27,8 +27,8 @@ from sknn._training.lbfgs import LBFGS
 from sknn._training.problem import Problem, dataset, usable_weights
 from sknn._training.progress import open_display
 from sknn._training.run import History, Memory, Observer, Run
+from sknn._training.splitting import fraction_to_hold_out, split
 from sknn._training.staging import SHORT_CALL, Staging
-from sknn._training.validation import Validation
 
 
 class Learner:
@@ -101,16 +101,13 @@ class Learner:
 
     def _fit(self, config: Config, problem: Problem, observers: Any) -> Profile | None:
         """Return the profile of X, if choosing the scales took one."""
-        rows, head, held_out = problem
+        rows, head, _ = problem
         if not rows.n_counted:
             raise ValueError(
                 "Sample weights must contain at least one non-zero number."
             )
-        n_rows, is_lbfgs, fitted = len(rows.y), config.solver == "lbfgs", self.fitted
-        splits = config.early_stopping and not (is_lbfgs or held_out)
-        fraction = splits and float(config.validation_fraction)
-        if splits:
-            randomness.check_split(n_rows, fraction, head.strata(rows.y))
+        n_rows, fitted = len(rows.y), self.fitted
+        fraction = fraction_to_hold_out(config, problem)
         network = problem.network(config, fitted)
         fingerprint = problem.fingerprint(config, fraction)
         stored = self.memory and self.memory.fingerprint
@@ -133,17 +130,8 @@ class Learner:
         setting = head.setting(self.scales.scaling, self.scales.target_spread)
         data, alpha = self._training_data(config, problem, setting, network.dtype)
 
-        order, validation = np.arange(n_rows, dtype=np.int64), None
-        if splits:
-            order, validating = randomness.split_rows(memory, rows.y, head, fraction)
-            if data.weights is not None and not data.weights[order].any():
-                raise ValueError(
-                    "The sample weights of the training rows are all zero."
-                )
-            validation = Validation(data, validating, head)
-        elif held_out and not is_lbfgs:
-            held = dataset(held_out, head, self.scales.scaling, setting, network.dtype)
-            validation = Validation(held, np.arange(len(held_out.y)), head)
+        scaling = self.scales.scaling
+        order, validation = split(config, problem, data, scaling, memory, fraction)
         # Kernels trust the order, so a fingerprint alone is no proof that it fits.
         if memory.order is not None and memory.order.max() < n_rows:
             order = np.array(memory.order)

@@ -1,4 +1,4 @@
-"""Every random draw of a fit, in the order that gives scikit-learn's numbers."""
+"""A fit's generator and its initial weights, which give scikit-learn's numbers."""
 
 import math
 import threading
@@ -6,15 +6,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
 from sknn._backends.interface import Network
 from sknn._formulas.activations import ACTIVATIONS
-from sknn._host.shuffles import fill_uniform, shuffle_in_place
-from sknn._model.heads import Head
+from sknn._host.shuffles import fill_uniform
 from sknn._training.config import Config
-from sknn._training.run import Memory
 
 # NumPy draws fewer weights than this in a few milliseconds.
 WORTH_A_KERNEL = 2**20
@@ -67,55 +64,6 @@ def _draw_uniform(
 
 def _is_twister(generator: np.random.RandomState) -> bool:
     return generator.get_state(legacy=False)["bit_generator"] == "MT19937"
-
-
-def check_split(n_rows: int, fraction: float, strata: np.ndarray | None) -> None:
-    n_held_out = math.ceil(fraction * n_rows)
-    if n_held_out == 1 and strata is not None:
-        # This fails with a better message: it names a class that is too rare.
-        hold_out(n_rows, fraction, strata, np.random.RandomState(0))
-    if not 2 <= n_held_out < n_rows:
-        raise ValueError(
-            f"The validation set is too {'small' if n_held_out < 2 else 'large'}: "
-            f"validation_fraction={fraction} of {n_rows} rows holds out {n_held_out}. "
-            "A score needs 2 rows, and training needs 1."
-        )
-
-
-def hold_out(
-    n_rows: int,
-    fraction: float,
-    strata: np.ndarray | None,
-    generator: np.random.RandomState,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the training rows and the validation rows."""
-    training, validation = train_test_split(
-        np.arange(n_rows, dtype=np.int64),
-        test_size=fraction,
-        stratify=strata,
-        random_state=generator,
-    )
-    return training, validation
-
-
-def split_rows(
-    memory: Memory, y: np.ndarray, head: Head, fraction: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Draw a model's first split, or the same one for a warm start on the same rows."""
-    state = memory.shuffler if memory.splitter is None else memory.splitter
-    if (strata := head.strata(y)) is None:
-        # These are the draws of `train_test_split`, whose checks take far longer.
-        rows, after = np.arange(len(y), dtype=np.int64), np.array(state)
-        shuffle_in_place(rows, after)
-        n_held_out = math.ceil(fraction * len(y))
-        parts = rows[n_held_out:], rows[:n_held_out]
-    else:
-        generator = generator_of(state)
-        parts = hold_out(len(y), fraction, strata, generator)
-        after = state_of(generator)
-    if memory.splitter is None:
-        memory.splitter, memory.shuffler = state, after
-    return parts
 
 
 def state_of(generator: np.random.RandomState) -> np.ndarray:
