@@ -126,9 +126,10 @@ def fit_intervals(fitted: Fitted, data: Rows, plan: Plan) -> Intervals:
     ensemble, targets = predictor
     assert isinstance(targets, Targets)
     rows = sample(np.flatnonzero(data.weights), PROBED_ROWS)
-    table, _, weights = data.take(rows)
+    table, y, weights = data.take(rows)
     probe = Probe(
         table,
+        targets.scaled(y, table),
         weights,
         targets.central(predictor.predict_folds(table)),
         np.array([np.isin(rows, fold.training) for fold in plan.folds]),

@@ -12,7 +12,8 @@ from sknn._tabular.outputs.targets import Targets
 from sknn._tabular.reading import Reader, Table
 from sknn._tabular.threads import count_threads, make_workers
 
-BLOCK_ROWS = 4096
+# Few enough for a block's inputs and hidden values to stay in the cache.
+BLOCK_ROWS = 256
 # BLAS starts no threads for so few rows, so they are spared the time to limit it.
 FEW_ROWS = 16
 

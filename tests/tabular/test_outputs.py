@@ -164,9 +164,11 @@ def test_one_heavy_row_does_not_set_the_margins():
 def test_narrowing_matches_the_error_of_an_average_of_folds(rng):
     errors = rng.normal(size=(20_000, 2)) + rng.normal(size=(6, 20_000, 2)) * [2, 0]
     is_seen, shares = np.arange(20_000) % 6 != np.c_[:6], np.full(6, 1 / 6)
-    probe = calibration.Probe(None, np.ones(20_000), errors, is_seen, shares)
-    sizes = abs(errors[0]).mean(axis=0)
-    factors = calibration.narrowing(calibration.scatter(probe), sizes, shares, 10**9)
+    probe = calibration.Probe(
+        None, 0 * errors[0], np.ones(20_000), errors, is_seen, shares
+    )
+    # New rows' errors are larger throughout.
+    factors = calibration.narrowing(probe, 1.5 * abs(errors[0]).mean(axis=0))
     assert_allclose(
         factors, errors.mean(axis=0).std(axis=0) / errors[0].std(axis=0), atol=0.02
     )

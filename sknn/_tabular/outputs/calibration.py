@@ -13,9 +13,11 @@ from sknn._tabular.rows import Forecast, HeldOut, Rows, effective_rows, sample
 
 # More rows would not change the noise curves.
 FITTED_ROWS = 20_000
-# Held-out rows chose the epochs and the blend, so their errors are too small by up to
-# this over the root of their number. Narrowing applies only beyond that.
-OPTIMISM = 3.0
+# Held-out rows chose the epochs and the blend, so their errors are too small by about
+# this over the root of their number.
+OPTIMISM = 1.0
+# Folds were seen to scatter up to this many times as much on new rows as on their own.
+MOST_GROWTH = 1.6
 # On a target value as common as this, such as 0, the error is just the prediction's
 # distance from it. Its score is then the same for a fold and for the ensemble.
 COMMON_SHARE = 0.2
@@ -28,6 +30,7 @@ class Probe(NamedTuple):
     """What every fold makes of a sample of the training rows, in scaled units."""
 
     table: Table
+    y: np.ndarray
     weights: np.ndarray
     by_fold: np.ndarray
     """(folds, rows, targets)."""
@@ -100,7 +103,7 @@ def _spreads(
     (table, y, weights), sizes = found.data, found.sizes(curves)
     n_rows = _distinct_rows(found)
     usual = found.mean(abs(found.errors))
-    factors = narrowing(scatter(probe), usual, probe.shares, n_rows)
+    factors = narrowing(probe, usual) * (1 + OPTIMISM / np.sqrt(n_rows))
     floor, ceiling = (
         targets.scaled(end, table) for end in (targets.floor, targets.ceiling)
     )
@@ -157,29 +160,26 @@ def _is_common(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.bincount(values, weights)[values] > COMMON_SHARE * weights.sum()
 
 
-def scatter(probe: Probe) -> np.ndarray:
-    """Return each target's mean absolute deviation among folds that saw a row.
+def narrowing(probe: Probe, held_out_errors: np.ndarray) -> np.ndarray:
+    """Return each target's ratio of the ensemble's errors to those of one fold.
 
-    Folds differ more on new rows, so this is a lower bound for those.
+    Averaging cancels most of the folds' scatter. On a precise target that is most of
+    the error, and intervals would be far too wide. No row is new to two folds, so the
+    scatter's share of the error is measured on rows that the folds trained on.
     """
     n_seen = probe.is_seen.sum(axis=0)
     if not (rows := n_seen > 1).any():
-        return np.zeros(probe.by_fold.shape[2])
+        return np.ones(len(held_out_errors))
     predicted, where = probe.by_fold[:, rows], probe.is_seen[:, rows, np.newaxis]
-    deviations = abs(predicted - predicted.mean(axis=0, where=where))
     unbiased = np.sqrt(n_seen[rows] / (n_seen[rows] - 1))[:, np.newaxis]
-    by_row = deviations.mean(axis=0, where=where) * unbiased
-    return np.average(by_row, axis=0, weights=probe.weights[rows])
-
-
-def narrowing(
-    scatters: np.ndarray, sizes: np.ndarray, shares: np.ndarray, n_rows: float
-) -> np.ndarray:
-    """Return each target's ratio of the ensemble's errors to one fold's, of `sizes`.
-
-    Averaging by `shares` cancels most of the folds' scatter. On a precise target that
-    is most of the error, and intervals would be far too wide.
-    """
-    cancelled = (scatters / np.maximum(sizes, scatters).clip(TINY)) ** 2
-    factors = np.sqrt(1 - (1 - np.sum(shares**2)) * cancelled)
-    return np.minimum(factors * (1 + OPTIMISM / np.sqrt(n_rows)), 1)
+    scatter, errors = (
+        np.average(abs(gaps).mean(axis=0, where=where), 0, probe.weights[rows])
+        for gaps in (
+            (predicted - predicted.mean(axis=0, where=where)) * unbiased,
+            predicted - probe.y[rows],
+        )
+    )
+    # Rows that were learned by heart have far smaller errors than new ones will.
+    errors = np.max([errors, held_out_errors / MOST_GROWTH, scatter], axis=0)
+    cancelled = (1 - np.sum(probe.shares**2)) * (scatter / errors.clip(TINY)) ** 2
+    return np.sqrt(1 - cancelled)
