@@ -79,7 +79,7 @@ def test_reliance_tells_a_right_slope_from_one_learned_from_noise(rng):
     found = importance.measure_reliance(member, held_out, np.array([0, 0, 1, 2]), 3)
     assert_allclose(found.size, [0.25, 1, 0], atol=0.03)
     assert_allclose(found.worth, [0.25, 0, 0], atol=0.03)
-    (gains,) = importance.column_gains(recipe.SELECTIVE, [found], len(X))
+    (gains,) = importance.column_gains(recipe.SELECTIVE, [found], len(X), 1)
     assert_array_equal(gains > 0, [True, False, False])
 
 

@@ -23,7 +23,7 @@ def test_spread_is_the_interquartile_range_of_normal_values_despite_outliers(rng
     assert spread == pytest.approx(2 * 1.349, rel=0.05)
 
 
-@pytest.mark.parametrize(("n_cells", "noise"), [(20_000, 0.5), (2000, 2.0)])
+@pytest.mark.parametrize(("n_cells", "noise"), [(20_000, 0.5), (2000, 1.2)])
 def test_the_prior_is_the_variance_within_cells_over_that_between(n_cells, noise, rng):
     cells, weights = rng.integers(n_cells, size=20_000), rng.uniform(0.5, 1.5, 20_000)
     values = rng.normal(size=(n_cells, 1))[cells] + rng.normal(0, noise, (20_000, 1))

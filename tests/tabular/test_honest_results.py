@@ -143,7 +143,7 @@ def test_the_score_holds_when_most_ids_are_seen_once_or_never(rng):
     model = TabularRegressorXW(random_state=0).fit(X[:1500], y[:1500])
     means = pd.Series(y[:1500]).groupby(ids[:1500]).mean().reindex(ids[1500:]).fillna(0)
     score = model.score(X[1500:], y[1500:])
-    assert score > r2_score(y[1500:], means) - 0.06
+    assert score > r2_score(y[1500:], means) - 0.01
     assert model.oof_score_ < score + 0.05
 
 

@@ -22,7 +22,9 @@ ROWS_A_JUDGED_COLUMN = 50
 # all of it from one more.
 LEAST_Z, LEAST_SHARE = 1.5, 0.5
 # In its place where columns cannot be judged. It all but silences the weak ones.
-SHARP_POWER = 1.4
+SHARP_POWER = 1.7
+# Powers fall to this on precise targets of few columns, where even weak ones count.
+MILD_POWER = 0.4
 # Leaves an overlooked column a way back. It falls past a hundred columns, so that all
 # floors together do not outweigh the signal.
 FLOOR, FLOOR_COLUMNS = 0.05, 100
@@ -94,20 +96,25 @@ def measure_reliance(
     return Reliance(objective.mean(size).clip(0), mean, shares**2 @ (worth - mean) ** 2)
 
 
-def column_gains(stage: Stage, reliances: list[Reliance], n_rows: int) -> np.ndarray:
-    """Return (folds, columns), from how the stage before relied on the columns.
+def column_gains(
+    stage: Stage, reliances: list[Reliance], n_rows: int, noise: float
+) -> np.ndarray:
+    """Return (folds, columns), from how an earlier stage relied on the columns.
 
-    `n_rows` counts the distinct rows that were held out.
+    `n_rows` counts the distinct rows that were held out. `noise` is `recipe.noise`.
     """
     sizes, worths, variances = np.moveaxis(np.array(reliances), 1, 0)
-    if n_rows < ROWS_A_JUDGED_COLUMN * sizes.shape[1]:
-        # Each fold has only its own network to go by, so selection is by degree.
-        if stage.is_selective:
-            return gains_of(np.sqrt(sizes), SHARP_POWER, floor=0)
-        return gains_of(np.sqrt(sizes), stage.power)
+    is_judged = n_rows >= ROWS_A_JUDGED_COLUMN * sizes.shape[1]
+    # Where each fold has only its own network to go by, selection is by degree.
+    is_sharp = stage.is_selective and not is_judged
+    power = SHARP_POWER if is_sharp else stage.power
+    if sizes.shape[1] <= MANY_COLUMNS:
+        power = MILD_POWER + noise * (power - MILD_POWER)
+    if not is_judged:
+        return gains_of(np.sqrt(sizes), power, 0 if is_sharp else FLOOR)
     worth = worths.sum(axis=0)
     share = np.clip(worth / (sizes.sum(axis=0) + 1e-300), 0, 1)
-    gains = gains_of(np.sqrt(sizes * share), stage.power)
+    gains = gains_of(np.sqrt(sizes * share), power)
     z = worth / np.sqrt(variances.sum(axis=0) + 1e-300)
     # If less than half of a contribution is right, the loss is lower without it.
     passes = np.clip(z - LEAST_Z, 0, 1) * np.clip(4 * (share - LEAST_SHARE), 0, 1)

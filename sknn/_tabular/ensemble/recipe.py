@@ -17,7 +17,7 @@ class Stage(NamedTuple):
     epochs: float
     """For a network of up to `USUAL_WEIGHTS`."""
     learning_rate: float
-    """On `USUAL_ROWS` rows."""
+    """On up to `USUAL_ROWS` rows."""
     width: int = 64
     limit: float = 2.5
     """Where scaled numbers level off, in interquartile ranges."""
@@ -37,23 +37,23 @@ class Stage(NamedTuple):
 
 # The errors of these differ in kind, which is what makes a blend pay.
 SMOOTH = Stage(
-    "smooth", "silu", epochs=35, learning_rate=0.016, limit=10.0, sparsity=0.0
+    "smooth", "silu", epochs=35, learning_rate=0.014, limit=10.0, sparsity=0.0
 )
 STEPPED = Stage(
     "stepped",
     "relu",
-    epochs=50,
-    learning_rate=0.01,
+    epochs=80,
+    learning_rate=0.007,
     most_bins=48,
     ramp_gain=0.7,
     has_residual_means=True,
-    dropout=0.1,
+    dropout=0.05,
 )
 SELECTIVE = Stage(
     "selective",
     "silu",
-    epochs=50,
-    learning_rate=0.014,
+    epochs=65,
+    learning_rate=0.009,
     most_bins=32,
     ramp_gain=0.4,
     power=0.4,
@@ -79,7 +79,7 @@ FEW_ROWS = 640
 FULL_WIDTH_ROWS = 2000
 BATCHES, SMALLEST_BATCH, LARGEST_BATCH = 40, 24, 160
 # A network stops when this share of its epochs has passed without a gain.
-PATIENCE = 0.3
+PATIENCE = 0.2
 # Weights are averaged over about this share of the epochs, which steadies the choice
 # of the best one.
 AVERAGED_SHARE = 0.1
@@ -99,11 +99,15 @@ def next_stage(errors: list[float]) -> Stage:
     return WIDE if errors[0] < min(errors[1], PRECISE) else SELECTIVE
 
 
+def noise(unexplained: float) -> float:
+    """Rate a target from 0, for precise, to 1."""
+    return min(math.log10(max(unexplained / NOISE_FLOOR, 1)), 1)
+
+
 def training(
-    stage: Stage, n_rows: int, n_inputs: int, unexplained: float, settings: Settings
+    stage: Stage, n_rows: int, n_inputs: int, noise: float, settings: Settings
 ) -> Training:
     """Return how to train a stage, or the user's own network in its place."""
-    noise = min(math.log10(max(unexplained / NOISE_FLOOR, 1)), 1)
     parameters = settings.network or _parameters(stage, n_rows, n_inputs, noise)
     epochs = max(round(parameters["max_iter"] * settings.budget), 1)
     # Standardizing would undo the gains that the inputs were given.
@@ -131,7 +135,7 @@ def _parameters(
     # Wide tables cost more an epoch, and overfit sooner.
     for_width = min(max(USUAL_WEIGHTS / n_weights, 0.5), 1)
     # Larger batches have steadier gradients.
-    for_batch = min(max((n_rows / USUAL_ROWS) ** 0.4, 0.6), 1.3)
+    for_batch = min(max((n_rows / USUAL_ROWS) ** 0.4, 1), 1.3)
     batch_size = min(max(n_rows // BATCHES, SMALLEST_BATCH), LARGEST_BATCH, n_rows)
     return {
         "hidden_layer_sizes": hidden,

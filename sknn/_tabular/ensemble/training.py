@@ -100,11 +100,11 @@ class StageTrainer:
     def add_stage(self) -> None:
         stage, designer = recipe.next_stage(self._errors), self._designer
         gains = np.ones((len(self._folds), designer.n_columns))
+        noise = recipe.noise(min(self._errors, default=1.0))
         if self.stages:
-            reliances = [
-                fold.reliance for fold in self.stages[-1].folds if fold.reliance
-            ]
-            gains = importance.column_gains(stage, reliances, self._n_held_out)
+            best = self.stages[np.argmin(self._errors)]
+            reliances = [fold.reliance for fold in best.folds if fold.reliance]
+            gains = importance.column_gains(stage, reliances, self._n_held_out, noise)
         shares = gains.sum(axis=0) / gains.sum()
         n_bins = np.minimum(recipe.ALL_BINS * shares, stage.most_bins).round()
         parts = [
@@ -116,9 +116,8 @@ class StageTrainer:
         design = Design(designer, parts, shares > 0)
         # One plan serves all folds, so that their networks can be stacked.
         n_rows = min(len(fold.training) for fold in self._folds)
-        error = min(self._errors, default=1.0)
         training = recipe.training(
-            stage, n_rows, len(design.owners), error, self._settings
+            stage, n_rows, len(design.owners), noise, self._settings
         )
         train = partial(self._train_fold, design, gains, training)
         folds = self._workers.map(train, range(len(self._folds)))

@@ -216,7 +216,7 @@ def _centred(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _has_many_levels(counts: np.ndarray) -> bool:
-    return np.count_nonzero(counts) > FEW_LEVELS
+    return bool(np.count_nonzero(counts) > FEW_LEVELS)
 
 
 def _indicators(all_counts: list[np.ndarray], n_rows: int) -> list[Part]:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 # A training row's mean leaves out one of this many parts of the rows: its own.
-INNER_FOLDS = 10
-# Estimates of a prior outside this range are mostly noise.
-PRIOR_ROWS = 0.05, 5.0
+INNER_FOLDS = 20
+# Bounds on an estimated prior. A network can discount a weak mean by itself, but
+# cannot recover what a strong prior has flattened.
+PRIOR_ROWS = 0.05, 2.0
 
 
 class Evidence(NamedTuple):
@@ -44,7 +45,7 @@ def weigh_cells(cells: np.ndarray, values: np.ndarray, weights: np.ndarray) -> E
     )
 
 
-def _sums(cells: Any, values: Any, weights: np.ndarray, n_cells: int) -> np.ndarray:
+def _sums(cells: Any, values: Any, weights: np.ndarray, n_cells: int = 0) -> np.ndarray:
     """Return (cells, 1 + values): the weight in each cell, and its weighted sums."""
     sums = [np.bincount(cells, weights * value, n_cells) for value in (1, *values.T)]
     return np.stack(sums, axis=1)
@@ -72,7 +73,6 @@ def cross_fitted_means(
 
     Rows of no weight, such as held-out ones, can have a part to themselves.
     """
-    n_cells, n_parts = cells.max() + 1, parts.max() + 1
-    slots = cells * n_parts + parts
-    own = _sums(slots, values, weights, n_cells * n_parts)[slots]
-    return _shrunk(_sums(cells, values, weights, n_cells)[cells] - own, prior_rows)
+    _, slots = np.unique(cells * (parts.max() + 1) + parts, return_inverse=True)
+    whole, own = (_sums(found, values, weights)[found] for found in (cells, slots))
+    return _shrunk(whole - own, prior_rows)
