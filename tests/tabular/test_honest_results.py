@@ -157,6 +157,14 @@ def test_one_wild_target_is_left_out_with_a_warning():
     assert widths(model, X).max() < 10
 
 
+def test_intervals_reach_the_bulk_of_a_target_whose_extreme_lifts_the_predictions(rng):
+    X = rng.normal(size=(4000, 5))
+    y = rng.pareto(1.2, 4000)
+    y[0] = 30 * y[1:1000].max()
+    model = quick(cv=6).fit(X[:1000], y[:1000])
+    assert covered(model, X[1000:], y[1000:]).mean() > 0.85
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_a_heavy_tail_keeps_its_mean(rng):
     X = rng.normal(size=(3000, 3))

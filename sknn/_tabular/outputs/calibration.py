@@ -109,9 +109,13 @@ def _spreads(
     )
     room = np.array([found.predicted - floor, ceiling - found.predicted])
     is_piled = is_limit(y, targets.floor) | is_limit(y, targets.ceiling)
+    # A target nearer to its limit than to the prediction errs by the prediction's own
+    # distance from that limit, which averaging does not shorten.
+    is_stopped = abs(found.errors) > np.where(found.errors < 0, *room) / 2
     spreads = []
     for index, own_sizes in enumerate(sizes.T):
-        factor = np.where(_is_common(y[:, index], weights), 1, factors[index])
+        is_fixed = _is_common(y[:, index], weights) | is_stopped[:, index]
+        factor = np.where(is_fixed, 1, factors[index])
         scores = Scores(factor * found.errors[:, index] / own_sizes, weights, n_rows)
         share_below = 0.5
         if is_piled[index]:
