@@ -9,6 +9,7 @@ from sknn._tabular.features.encoding import look_up
 from sknn._tabular.reading.cells import GAP_WORDS
 from sknn._tabular.reading.column_reader import ColumnReader
 from sknn._tabular.reading.levels import Levels
+from sknn.onnx._functions import map_keys
 from sknn.onnx._tensor import Tensor
 
 _PLAIN_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?\s*"
@@ -19,12 +20,13 @@ _TEXT_GAPS = "", "None", "nan", "<NA>"
 def floats_of(column: ColumnReader, cells: Any) -> Any:
     """Return a column's numbers, or its dates in seconds, as float64."""
     is_text = cells.dtype == object
-    if column.kind == "date" and cells.dtype not in (np.float64, np.int64):
+    # Integers would mostly be a frame's own ticks, or digits such as 20200304.
+    if column.kind == "date" and cells.dtype != np.float64:
         raise ValueError(
             f"Column {column.name!r} holds dates, which ONNX cannot parse. Give it as "
             "float64 seconds since 1970, in the sample and in requests."
         )
-    if is_text and not (column.levels and column.is_plain):
+    if is_text and not column.is_plain_text:
         raise ValueError(
             f"Column {column.name!r} holds numbers, and ONNX cannot parse its text. "
             "Give it as floats, with NaN for gaps, in the sample and in requests."
@@ -74,16 +76,7 @@ def _codes_of_text(levels: Levels, cells: Tensor) -> Tensor:
     codes |= {name: levels.codes[name] for name in names}
     # The operator needs a key, even where no level is text.
     codes = {text: code for text, code in codes.items() if code or not text}
-    return Tensor(
-        np.zeros((1, 1), np.int64),
-        "LabelEncoder",
-        cells,
-        op_domain="ai.onnx.ml",
-        op_version=2,
-        keys_strings=[text.encode() for text in codes],
-        values_int64s=list(codes.values()),
-        default_int64=0,
-    )
+    return map_keys(cells, codes, 0)
 
 
 def _numeric_keys(levels: Levels, dtype: np.dtype) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sknn._tabular.features.encoding import look_up
+from sknn._tabular.features.encoding import find_keys, look_up
 from sknn.onnx._tensor import Tensor, as_type, example_of, integers
 
 _ARITHMETIC = {
@@ -117,6 +117,28 @@ def _searchsorted(_: np.ndarray, edges: np.ndarray, x: Any) -> Any:
         edge = look_up(edges, count + (2**power - 1))
         count = np.where(x <= edge, count, count + 2**power)
     return np.minimum(count, len(edges))
+
+
+def map_keys(keys: Tensor, values: dict[Any, int], default: int) -> Tensor:
+    """Look up text or int64 in a dict, which must not be empty."""
+    is_text = keys.dtype == object
+    names = [key.encode() for key in values] if is_text else list(values)
+    return Tensor(
+        np.zeros(keys.example.shape, np.int64),
+        "LabelEncoder",
+        keys,
+        op_domain="ai.onnx.ml",
+        op_version=2,
+        values_int64s=list(values.values()),
+        default_int64=default,
+        **{"keys_strings" if is_text else "keys_int64s": names},
+    )
+
+
+@find_keys.register
+def _find_keys(keys: Tensor, known: np.ndarray) -> Tensor:
+    places = {key: place for place, key in enumerate(known.tolist())}
+    return map_keys(keys, places, len(known))
 
 
 def _sort(result: np.ndarray, x: Any, axis: int) -> Any:

@@ -161,11 +161,20 @@ def test_markers_and_digits_may_come_as_text_or_as_numbers():
     assert_agrees(model, later.apply(pd.to_numeric, errors="coerce"))
 
 
+def test_plain_numbers_with_words_for_gaps_may_come_as_text():
+    frame = pd.DataFrame({"price": X["price"].map(str).where(X["price"] > 0, "?")})
+    assert_agrees(quick().fit(frame, Y), frame)
+
+
 def test_columns_of_many_ids():
     ids = np.random.default_rng(0).integers(40, size=(4000, 2))
     frame = pd.DataFrame(ids, columns=["user", "item"]).astype("category")
     y = np.random.default_rng(1).normal(size=(40, 40))[*ids.T]
-    assert_agrees(quick().fit(frame[:3000], y[:3000]), frame[3000:])
+    model = quick().fit(frame[:3000], y[:3000])
+    assert_agrees(model, frame[3000:])
+    # The pair of columns is found in a hash map, and not by a long search.
+    nodes = to_onnx(model, frame[:1]).graph.node
+    assert "LabelEncoder" in {node.op_type for node in nodes}
 
 
 def test_a_pipeline_is_exported():
@@ -192,6 +201,7 @@ def test_what_cannot_be_exported_is_refused(regressor):
     for wrong, message in [
         (sample.assign(time="2020-01-01"), "'time' holds dates.*seconds since 1970"),
         (sample.astype({"time": "float32"}), "'time' holds dates"),
+        (sample.assign(time=X["time"][0].value), "'time' holds dates"),
         (sample.assign(city=np.nan), "'city' holds text"),
         (np.zeros((1, 3)), r"one tensor of shape \(rows, 8\)"),
     ]:

@@ -4,6 +4,7 @@ Each group of inputs is a tuple of arrays, whose names are part of the stored fo
 All is plain NumPy on whole arrays, so that the ONNX export can trace it.
 """
 
+from functools import singledispatch
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,16 @@ FARTHEST = 1e9
 def look_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     # With `like`, a tracing array sees the call even though it is only the index.
     return np.take(np.asarray(values, like=rows), rows, axis=0, mode="clip")
+
+
+@singledispatch
+def find_keys(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Return each integer's place among sorted ones, or `len(known)` if it has none.
+
+    The ONNX export registers a hash map for this, as a search takes many operators.
+    """
+    places = np.searchsorted(known, keys)
+    return np.where(look_up(known, places) == keys, places, len(known))
 
 
 def _between(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
@@ -127,9 +138,7 @@ class PairMeans(NamedTuple):
     means: np.ndarray
 
     def cells(self, table: Table, filled: np.ndarray) -> np.ndarray:
-        keys = pair_keys(table, self.column, self.partner)
-        places = np.searchsorted(self.keys, keys)
-        return np.where(look_up(self.keys, places) == keys, places, len(self.keys))
+        return find_keys(pair_keys(table, self.column, self.partner), self.keys)
 
     def inputs(self, table: Table, filled: np.ndarray) -> np.ndarray:
         return look_up(self.means, self.cells(table, filled)).astype(np.float64)

@@ -18,8 +18,9 @@ class ColumnReader:
         self.position, self.kind = position, column["kind"]
         self.name = position if column["name"] is None else column["name"]
         self.is_literal = column.get("is_literal", False)
-        self.is_plain = column.get("formats") == [PLAIN] and not column.get("unit")
-        """Whether its numbers are spelled as in a program."""
+        is_plain = column.get("formats") == [PLAIN] and not column.get("unit")
+        self.is_plain_text = is_plain and ("has_markers" in column or self.is_literal)
+        """Whether `fit` had to parse its numbers, and they were as in a program."""
         self.roles = {"number": ("number",), "date": ROLES}.get(self.kind, ())
         self.quantities = (
             Quantities(column, self.name) if self.kind in FORMATS else None
