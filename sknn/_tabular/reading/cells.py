@@ -22,7 +22,7 @@ DURATIONS = (timedelta, np.timedelta64, time)
 GAP_WORDS = frozenset(
     {"", "?", "-", "--", "---", "–", "—", ".", "..", "\\n", "<na>", "#n/a", "#na"}
     | {"na", "n/a", "n.a.", "nan", "-nan", "nat", "none", "null", "(null)"}
-    | {"0000-00-00", "0000-00-00 00:00:00"}
+    | {"#div/0!", "#num!", "#value!", "0000-00-00", "0000-00-00 00:00:00"}
 )
 TRUTH_VALUES = {"true": 1, "false": 0}
 

@@ -10,6 +10,7 @@ from sknn._tabular.reading.levels import label_of
 from sknn._tabular.reading.quantities import (
     CONVERTERS,
     FORMATS,
+    ROUGH_VALUE,
     is_marker,
     own_formats,
     values_of,
@@ -26,8 +27,12 @@ MARKER_ROWS = 5
 SAMPLE_CELLS = 200
 # So few distinct cells make good levels in any mix of units, and need no warning.
 FEW_LEVELS = 20
+# Digits may be IDs if they repeat more often than this, for each distinct cell.
+REPEAT_SHARE = 0.05
 # Seats such as "17C" and scores such as "2/3" only look like numbers in many units.
 _CODE = re.compile(r"\d+([A-F]|/\d+)")
+# A few kinds, such as "4G" and "TOP1", only look like numbers of grams or of pa'anga.
+_KIND = re.compile(r"\d+[A-Z]|[A-Z]+\d+")
 
 
 class Census:
@@ -67,8 +72,14 @@ class Census:
         n_agreeing = min(n_read, self._units[self.unit])
         if not n_read or n_agreeing < READ_SHARE * (n_read + self.rows_of(self.strays)):
             return False
+        if (
+            self.unit
+            and n_distinct <= FEW_LEVELS
+            and all(map(_KIND.fullmatch, map(str, self.values)))
+        ):
+            return False
         # Bounds such as "<0.2" and "<0.5" are many, but are all one way of marking.
-        n_markers = len({str(cell).strip(" 0123456789.,") for cell in self.markers})
+        n_markers = len({str(cell).strip(" 0123456789.,-") for cell in self.markers})
         return n_read >= READ_SHARE * (n_read + self.rows_of(self.markers)) or (
             n_distinct >= DISTINCT_READ_SHARE * (n_distinct + n_markers)
         )
@@ -98,14 +109,19 @@ class Census:
     def is_code(self) -> bool:
         """Tell whether digits were kept as text on purpose, as IDs and postcodes are.
 
-        A CSV reader makes numbers of them, unless a word or a code like "2A" stops it.
+        A CSV reader makes numbers of them, unless a word, a space or a code like "2A"
+        stops it. Digits that hardly repeat would teach nothing as levels.
         """
         digits = ((label_of(cell) or "").strip() for cell in self.values)
         if self.kind != "number" or self.unit or not all(map(str.isdigit, digits)):
             return False
         texts = [cell for cell in self.values if isinstance(cell, str)]
         is_padded = any(len(text) > 1 and text[0] == "0" for text in texts)
-        return is_padded or bool(self.strays or (texts and not self.has_words()))
+        if is_padded or self.strays:
+            return True
+        n_repeats = self.rows_of(texts) - len(texts)
+        is_bare = all(map(str.isdigit, texts)) and not self.has_words()
+        return is_bare and n_repeats > REPEAT_SHARE * len(texts)
 
     def _group_of(self, cell: Any) -> list:
         text = str(cell)
@@ -146,6 +162,7 @@ def _spellings(kind: str, texts: list[str]) -> dict[str, Spelling]:
     spell = FORMATS[kind].spell
     if len(texts) > SAMPLE_CELLS:
         sample = texts[:: len(texts) // SAMPLE_CELLS]
-        if 2 * sum(spell(text) is not None for text in sample) < len(sample):
+        n_fitting = sum(bool(spell(text) or ROUGH_VALUE.match(text)) for text in sample)
+        if 2 * n_fitting < len(sample):
             return {}
     return {text: spelling for text in texts if (spelling := spell(text))}

@@ -51,7 +51,9 @@ def as_table(X: Any) -> Columns:
 def _view_of(X: Any) -> Columns:
     # One of SciPy's sparse formats is a dict.
     if isinstance(X, Mapping) and not issparse(X):
-        if X and all(isinstance(part, list) or np.ndim(part) for part in X.values()):
+        if X and all(
+            isinstance(part, list | tuple) or np.ndim(part) for part in X.values()
+        ):
             return _Arrays(list(map(_as_column, X.values())), list(X))
         return _Records([X])
     if isinstance(X, list | tuple):

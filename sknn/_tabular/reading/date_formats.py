@@ -39,17 +39,19 @@ ORDERS = {
     "bn": ["by"],
 } | {order: [order] for order in ("Yb", "bY", "Yq", "qY")}
 
-_ISO = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d)|(19|20)\d{6}(T|$)", re.ASCII)
+_ISO = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d)|(19|20)\d{6}(T| \d\d:|$)", re.ASCII)
 _TIME = re.compile(
     rf"(?<!\d)(?=\d\d?\D){TIME_OF_DAY} ?(?:(?P<zone>{'|'.join(ZONES)})\b)?"
-    r"(?: ?(?P<sign>[-+])(?P<east>\d\d?):?(?P<east_minutes>[0-5]\d)?(?![\d./-]))?",
+    r"(?: ?(?P<sign>[-+])(?P<east>\d\d?):?(?P<east_minutes>[0-5]\d)?(?![\d./-])"
+    # Go and JavaScript go on to name the zone.
+    r"(?: [a-z]{2,3}t$| utc$| \(.*\)$)?)?",
     re.ASCII,
 )
 _WORD = re.compile(r"[^\W\d_]+")
 _FIELD = re.compile(r"q[1-4]|[0-9]+|[^\W\d_]+")
 # Without a month's name, only these are dates. Others are versions, ranges or sums.
 _NUMERIC = re.compile(
-    r"\d{4}([-/. ])\d\d?\1\d\d?|\d\d?([-/. ])\d\d?\2\d{4}"
+    r"\d{4}([-/.] ?| )\d\d?\1\d\d?|\d\d?([-/.] ?| )\d\d?\2\d{4}"
     r"|\d\d?([-/])\d\d?\3\d\d|\d\d\.\d\d\.\d\d"
     r"|(19|20)\d\d[-/m]\d\d?|\d\d?[-/](19|20)\d\d"
 )
@@ -152,7 +154,7 @@ def _days(text: str) -> tuple[Formats, tuple[timedelta, ...]]:
 
 def _without_filler(match: re.Match) -> str:
     word = match[0]
-    if word in ("年", "月", "日"):
+    if word in ("年", "月", "日", "년", "월", "일"):
         return "-"
     return "" if word in _fillers() else word
 

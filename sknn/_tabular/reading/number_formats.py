@@ -43,6 +43,8 @@ SCALES = {*POWERS_OF_TEN, "%", "‰", "lakh", "lac", "cr", "crore", clock_format
 CURRENCY_WORDS = {"fr", "kr", "kč", "rm", "rp", "rs", "zł"}
 # With fewer cells such as "1.234" than this, three decimals in all may be chance.
 FEWEST_GROUPED = 5
+# These are written whole even among decimals, as caps and as codes for a gap.
+CAPS = 100, 180, 360, 999
 
 _NUMBER = re.compile(
     r"(\D*?)((?:(?<![A-Za-z])[.,])?\d+(?:[.,' ]\d+)*+(?:\.$)?)"
@@ -51,6 +53,8 @@ _NUMBER = re.compile(
 )
 _PREFIX = re.compile(r"([-+(]?) *([^-+() ]*) *([-+(]?) *")
 _UNIT = re.compile(r"(?:[^\W\d_]\^?[23]?|/\d*|[%‰°'\" .·]|(?<=\w)-(?=\w)){1,24}")
+# Price tags in much of Europe have a dash for no cents, as in "12,-".
+_NO_CENTS = re.compile(r"^[.,]--?")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE | re.ASCII)
 _TO_ONES = str.maketrans("023456789", "1" * 9)
 _TO_PYTHON = {
@@ -101,7 +105,10 @@ def choose_formats(spellings: Collection[Spelling]) -> list[str]:
 
 
 def _is_whole_hundreds(spelling: Spelling) -> bool:
-    return len(spelling.formats) == len(MARKS) and 100 <= abs(spelling.values[0]) < 1000
+    size = abs(spelling.values[0])
+    return (
+        len(spelling.formats) == len(MARKS) and 100 <= size < 1000 and size not in CAPS
+    )
 
 
 def _grouped(spellings: Collection[Spelling], format: str) -> int:
@@ -162,6 +169,7 @@ def _affixes(before: str, after: str) -> tuple[str, int, str] | None:
     if not (prefix := _PREFIX.fullmatch(before)) or (prefix[1] and prefix[3]):
         return None
     sign, currency = prefix[1] or prefix[3], prefix[2]
+    after = _NO_CENTS.sub("", after)
     # Accountants put a loss in brackets, and some ledgers end it with the minus.
     if sign == "(":
         if after.count(")") != 1:

@@ -14,12 +14,14 @@ from sknn._tabular.reading.spelling import Spelling, settle
 FORMATS: dict[str, Any] = {"number": number_formats, "date": date_formats}
 CONVERTERS = {"number": cells.as_number, "date": cells.as_date}
 
-_MARKER = re.compile(r"\D*|\s*(?:[<>≤≥]|\d[\d.,]*\s*\+).*", re.DOTALL)
+ROUGH_VALUE = re.compile(r"\s*(?:[<>≤≥~≈]|-?\d[\d.,]*\s*[+*])")
+"""The start of a bound, an estimate or a footnoted value: "<5", "10+", "~5", "5*"."""
+_DIGIT = re.compile(r"\d")
 
 
 def is_marker(text: str) -> bool:
-    """Recognise text that stands in place of a value: a word, or a bound as in "<5"."""
-    return bool(_MARKER.fullmatch(text))
+    """Recognise text that stands in place of a value: a word, or a rough value."""
+    return not _DIGIT.search(text) or bool(ROUGH_VALUE.match(text))
 
 
 def own_formats(kind: str, unit: str) -> list[str]:

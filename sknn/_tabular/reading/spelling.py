@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 # No number or date is longer, so longer text is not searched.
-LONGEST = 64
+LONGEST = 80
 # A format is not in doubt while no more than this share of cells, typos, contradict it.
 TYPO_SHARE = 0.02
 # If this share of a later table's cells contradict the format of `fit`, it has changed.

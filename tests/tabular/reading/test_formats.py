@@ -100,6 +100,8 @@ def test_whole_numbers_keep_their_thousands(locale):
         (["1,234", "0,500"], [1.234, 0.5]),
         (["1,234", "45,000"], [1234, 45_000]),
         (["1.234", "45.000", "0"], [1.234, 45, 0]),
+        (["12,-", "1.250,-", "9,95"], [12, 1250, 9.95]),
+        (["CHF 12.–", "CHF 9.95"], [12, 9.95]),
         (["inf", "-Infinity", "1e999", "5."], [1e100, -1e100, 1e100, 5]),
         (["13:30", "0:05"], [48_600, 300]),
         (["1:30 PM", "12:05 a.m.", "3pm"], [48_600, 300, 54_000]),
@@ -115,12 +117,14 @@ DATE_FORMATS = [
     *("%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d.%m.%Y", "%d-%m-%Y", "%Y.%m.%d", "%Y%m%d"),
     *("%d/%m/%y", "%m/%d/%y", "%y-%m-%d", "%d.%m.%y", "%d-%b-%y", "%d%b%Y", "%Y-%b-%d"),
     *("%b %d, %Y", "%d %B %Y", "%A, %B %d, %Y", "%a %d %b %Y", "%G-W%V-%u"),
+    *("%d. %m. %Y", "%Y. %m. %d."),
 ]
 TIME_FORMATS = [
     *("%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%Y%m%dT%H%M%S", "%Y-%m-%dT%H:%MZ"),
     *("%Y-%m-%d %H:%M:%S UTC", "%a %b %d %H:%M:%S %Y", "%d/%b/%Y:%H:%M:%S +0000"),
     *("%B %d, %Y at %I:%M%p", "%H:%M %d.%m.%Y", "%Y/%m/%d %H:%M:%S.%f"),
-    "%Y-%m-%d %I:%M %p",
+    *("%Y-%m-%d %I:%M %p", "%Y%m%d %H:%M", "%Y-%m-%d %H:%M:%S +0000 UTC"),
+    "%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)",
 ]
 
 
@@ -156,6 +160,7 @@ def test_zones_are_taken_to_utc(spell):
         ),
         *((cell, "2020-04-01") for cell in ("2020Q2", "Q2 2020", "2020M04")),
         *((cell, "2020-04-01") for cell in ("April 1st, 2020", "2020年4月1日")),
+        ("2020년 4월 1일", "2020-04-01"),
         ("Sept. 3, 2020", "2020-09-03"),
         ("Mon Apr 06 22:19:45 PDT 2009", "2009-04-07 05:19:45"),
     ],
@@ -188,8 +193,7 @@ def test_codes_stay_levels(pattern):
 def test_any_share_of_gaps_is_read(gap, clean):
     clean = [cell if row % 3 == 0 else None for row, cell in enumerate(clean)]
     spelled = [gap if cell is None else str(cell) for cell in clean]
-    if gap or clean[0] is not COUNTS[0]:  # Bare digits may be IDs, and are levels too.
-        assert_reads_as(spelled, clean)
+    assert_reads_as(spelled, clean)
     assert learn(spelled).report[0]["gaps"] == clean.count(None) / len(clean)
 
 
@@ -198,6 +202,32 @@ def test_markers_are_levels_beside_the_numbers():
     later = learn(cells).read(table(["5.5", "<LOD", ">1000", "<0.2", "refused", "?"]))
     assert_array_equal(later.numbers[:, 0], [5.5] + [np.nan] * 5)
     assert_array_equal(later.codes[:, 0], [0, 1, 2, 0, 0, 0])
+
+
+@pytest.mark.parametrize("rough", ["<{}", "~{}", "{}*"])
+def test_many_rough_values_do_not_cost_the_column(rough):
+    exact = [str(n / 4) for n in range(-50, 50)]
+    cells = exact + [rough.format(n / 8) for n in range(-75, 75)]
+    assert_array_equal(values(learn(cells), exact), np.arange(-50, 50) / 4)
+
+
+@pytest.mark.parametrize("whole", [100, -999])
+def test_a_cap_among_three_decimals_does_not_make_them_thousands(whole):
+    clean = [whole, *(n / 1000 for n in COUNTS if n > 1000)]
+    assert_reads_as([str(whole)] + [f"{x:.3f}" for x in clean[1:]], clean)
+
+
+@pytest.mark.parametrize("kinds", [["3G", "4G", "5G"], ["TOP1", "TOP2"], ["1A", "2A"]])
+def test_a_few_kinds_with_digits_stay_levels(kinds):
+    later = learn(kinds * 9).read(table([kinds[1], "LTE", "1B"]))
+    assert_array_equal(later.codes[:, 0], [2, 0, 0])
+
+
+def test_digits_that_are_spaced_or_hardly_repeat_are_only_numbers():
+    assert_reads_as(list(map(str, COUNTS)), COUNTS)
+    # polars leaves a column as text if a space follows each comma.
+    assert_reads_as([f" {n % 40}" for n in COUNTS], [n % 40 for n in COUNTS])
+    assert learn(str(n % 40) for n in COUNTS).code_sources
 
 
 def test_digits_kept_as_text_are_levels_as_well():

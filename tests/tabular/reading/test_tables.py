@@ -1,5 +1,6 @@
 """Columns by name, records, levels, the report, and schemas of format 1."""
 
+import io
 import json
 from datetime import date, datetime, timedelta
 
@@ -70,6 +71,15 @@ def test_respelling_a_table_gives_the_same_model(sales, price, day, container):
     X, y, model = sales
     other = CONTAINERS[container](respelled(X, price, day))
     assert_array_equal(fit(other, y).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("read_csv", [pd.read_csv, pl.read_csv])
+@pytest.mark.parametrize("price", ["{:,.2f}".format, " {}".format])
+def test_a_csv_file_gives_the_model_of_the_clean_table(sales, read_csv, price):
+    X, y, model = sales
+    written = respelled(X, price, "%d/%m/%Y").assign(units=X["units"].map(" {}".format))
+    read = read_csv(io.BytesIO(written.to_csv(index=False).encode()))
+    assert_array_equal(fit(read, y).predict(read), model.predict(X))
 
 
 @settings(deadline=None, max_examples=40, derandomize=True)
