@@ -48,3 +48,13 @@ def test_ids_that_are_held_as_integers_have_their_effects(rng):
             r2_score(stored.predictor.outputs.scaled(y[3000:, None], table), predicted)
             > 0.85
         )
+
+
+def test_integer_ids_that_are_seen_once_or_never_do_almost_as_well_as_text(rng):
+    ids = rng.integers(2000, size=(3000, 1))
+    y = rng.normal(size=2000)[ids[:, 0]] + 0.2 * rng.normal(size=3000)
+    as_integers, as_text = (
+        fitted(X[:1500], y[:1500]).score(X[1500:], y[1500:])
+        for X in (ids, np.char.add("id ", ids.astype(str)))
+    )
+    assert as_integers > as_text - 0.08 > 0.35

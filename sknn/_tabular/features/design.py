@@ -4,6 +4,7 @@ Scales, bins and levels come from the rows of all folds, as they need no targets
 A fold's means of targets and residuals come from its training rows alone.
 """
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -90,16 +91,12 @@ class Designer:
 
     def residual_means(self, residuals: np.ndarray) -> list[Part]:
         """Catch what smooth networks left: detail finer than bins, and IDs' effects."""
-        n_rows, empty = len(self.weights), np.zeros(0)
-        bins: list[Means] = []
-        for index, column in enumerate(self.columns):
-            edges = column.levels
-            if len(edges) * ROWS_A_VALUE > n_rows:
-                edges = column.even_edges(n_rows // ROWS_A_BIN + 1)
-            if len(edges) > FEW_LEVELS:
-                bins.append(
-                    encoding.BinMeans(index, edges[:-1] + np.diff(edges) / 2, empty)
-                )
+        empty = np.zeros(0)
+        bins: list[Means] = [
+            encoding.BinMeans(index, edges, empty)
+            for index, column in enumerate(self.columns)
+            for edges in _fine_edges(column, len(self.weights))
+        ]
         levels: list[Means] = [
             encoding.LevelMeans(i, empty) for i in self._with_many_levels
         ]
@@ -161,6 +158,8 @@ class Design:
         self, designer: Designer, parts: list[Part], is_wanted: np.ndarray
     ) -> None:
         table, self._weights = designer.table, designer.weights
+        # A network needs an input, and a wanted text column may have none.
+        is_wanted = np.append(True, is_wanted[1:])
         owners = [part.group.owners(len(designer.columns)) for part in parts]
         used = [
             (p, of) for p, of in zip(parts, owners, strict=True) if is_wanted[of].any()
@@ -213,6 +212,18 @@ class Design:
 
 def _centred(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return values - np.average(values, axis=0, weights=weights)
+
+
+def _fine_edges(column: Column, n_rows: int) -> Iterator[np.ndarray]:
+    """Yield the ways to cut a number into cells that are worth a test."""
+    values = column.levels
+    if len(values) * ROWS_A_VALUE > n_rows:
+        if len(values) > FEW_LEVELS and (values % 1 == 0).all():
+            # These may be IDs, whose neighbours say nothing about an unseen one.
+            yield np.union1d(values - 0.5, values + 0.5)
+        values = column.even_edges(n_rows // ROWS_A_BIN + 1)
+    if len(values) > FEW_LEVELS:
+        yield values[:-1] + np.diff(values) / 2
 
 
 def _has_many_levels(counts: np.ndarray) -> bool:
