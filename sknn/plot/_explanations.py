@@ -5,7 +5,6 @@ from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
@@ -14,10 +13,13 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_scalar
 
+from sknn._explaining.methods import as_row
+from sknn._tabular.reading import as_table
 from sknn.plot._common import as_text, axes_or_new, unwrap
 
 # Longer names and cells would leave the bars no room.
 LONGEST_TEXT = 40
+DIGITS = 4
 
 
 class FeatureImportanceDisplay:
@@ -180,10 +182,16 @@ class ContributionsDisplay:
             range(len(sizes)), sizes, left=ends - sizes, **style | kwargs
         )
         signed = ["+" * int(size > 0) + _cell(size) for size in sizes]
-        ax.bar_label(self.bars_, signed, padding=3, fontsize="small")
+        # The backing keeps the two lines from striking the labels through.
+        backing = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "pad": 0.5}
+        ax.bar_label(self.bars_, signed, padding=3, fontsize="small", bbox=backing)
+        digits = _digits_to_tell(baseline, ends[-1])
         self.lines_ = [
             ax.axvline(
-                place, color="0.3", linestyle=dash, label=f"{name}: {_cell(place)}"
+                place,
+                color="0.3",
+                linestyle=dash,
+                label=f"{name}: {_cell(place, digits)}",
             )
             for name, place, dash in [
                 ("Baseline", baseline, ":"),
@@ -192,7 +200,7 @@ class ContributionsDisplay:
         ]
         # Bars hold the limits to their ends, which would cut off their labels.
         ax.use_sticky_edges = False
-        ax.margins(x=0.2)
+        ax.margins(x=0.25)
         ax.set_xlabel(as_text(self.output_name))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
         self.ax_, self.figure_ = ax, ax.figure
@@ -244,12 +252,13 @@ class ContributionsDisplay:
             raise ValueError(
                 f"This {type(model).__name__} has no predict_contributions."
             )
-        X = [X] if isinstance(X, Mapping) else X
-        X = _safe_indexing(sparse.csr_array(X) if sparse.issparse(X) else X, [row])
+        X, baseline = _one_row(X, row), as_row(baseline)
         for transformer in transformers:
             X = transformer.transform(X)
             baseline = None if baseline is None else transformer.transform(baseline)
         by_output = np.atleast_2d(model.predict_contributions(X, baseline=baseline)[0])
+        if output is not None and not -len(by_output) <= output < len(by_output):
+            raise ValueError(f"output is {output}, for {len(by_output)} output(s).")
         if is_classifier(model):
             output = by_output.sum(axis=1).argmax() if output is None else output
             name = f"Probability of {model.classes_[output]}"
@@ -259,7 +268,7 @@ class ContributionsDisplay:
         display = cls(
             contributions=by_output[output or 0],
             feature_names=names,
-            feature_values=_first_row(X, _own_names(model)),
+            feature_values=_cells(X, _own_names(model)),
             output_name=name,
         )
         return display.plot(ax, **kwargs)
@@ -283,17 +292,23 @@ def _names(transformers: list[Pipeline], model: Any) -> Any:
     return None
 
 
-def _first_row(X: Any, names: Any) -> Sequence:
-    """Return its cells in the order of the model's columns."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        cells = frame.rows(named=True)[0]
-    else:
-        cells = (X.toarray() if sparse.issparse(X) else X)[0]
-    if not isinstance(cells, Mapping):
-        return list(cells)
-    is_named = names is not None and not cells.keys().isdisjoint(names)
-    return [cells.get(name) for name in names] if is_named else list(cells.values())
+def _one_row(X: Any, row: int) -> Any:
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        table = as_table(X)
+        cells = (table.values(index)[row] for index in range(table.shape[1]))
+        return [dict(zip(X, cells, strict=True))]
+    X = sparse.csr_array(X) if sparse.issparse(X) else X
+    return _safe_indexing(as_row(X) if hasattr(X, "iloc") else X, [row])
+
+
+def _cells(row: Any, names: Any) -> Sequence:
+    """Return the cells of a table's only row, in the order of the model's columns."""
+    table = as_table(row.toarray() if sparse.issparse(row) else row)
+    cells = table.only_row(range(table.shape[1]))
+    by_name = dict(zip(map(str, table.names or ()), cells, strict=False))
+    if names is None or not all(str(name) in by_name for name in names):
+        return cells
+    return [by_name[str(name)] for name in names]
 
 
 def _ranked(
@@ -338,11 +353,18 @@ def _labelled(ax: Axes | None, labels: list[str]) -> Axes:
     return ax
 
 
-def _cell(value: Any) -> str:
+def _digits_to_tell(first: float, second: float) -> int:
+    """Return how many digits show the difference of two numbers to about a tenth."""
+    ratio = abs(first) / abs(second - first) if first != second else 1
+    return int(np.clip(np.log10(max(ratio, 1)) + 3, DIGITS, 15))
+
+
+def _cell(value: Any, digits: int = DIGITS) -> str:
     if not isinstance(value, Real) or isinstance(value, Integral):
         return _shortened(value)
     number = float(value)
-    return f"{number:.0f}" if 1e3 <= abs(number) < 1e12 else f"{number:.4g}"
+    is_whole = 10 ** (digits - 1) <= abs(number) < 1e12
+    return f"{number:.0f}" if is_whole else f"{number:.{digits}g}"
 
 
 def _shortened(value: object) -> str:

@@ -84,6 +84,14 @@ def test_a_pipeline_shows_the_columns_that_reach_the_model():
     display = ContributionsDisplay.from_estimator(search, two, baseline=two[1:2])
     assert "bmi bp = 3242" in bars(display)
     assert_allclose(display.contributions[-1], search.predict(two[1:2]))
+    again = ContributionsDisplay.from_estimator(search, two, baseline=two.iloc[1])
+    assert bars(again) == bars(display)
+
+
+def test_the_legend_tells_a_prediction_from_a_baseline_close_to_it():
+    display = ContributionsDisplay(contributions=[0.0125, 2000]).plot()
+    labels = [line.get_label() for line in display.lines_]
+    assert labels == ["Baseline: 2000", "Prediction: 2000.0125"]
 
 
 def test_a_raw_table_in_any_form_and_order():
@@ -95,6 +103,8 @@ def test_a_raw_table_in_any_form_and_order():
         table,
         record,
         [record],
+        table.to_dict("list"),
+        table.iloc[0],
         pd.DataFrame([record]),
         pl.DataFrame([record]),
     ):
@@ -125,6 +135,8 @@ def test_what_cannot_be_drawn_is_refused(model):
         FeatureImportanceDisplay.from_estimator(MLPRegressorXW().partial_fit(X, Y))
     with pytest.raises(ValueError, match="Ridge has no predict_contributions"):
         ContributionsDisplay.from_estimator(Ridge().fit(X, Y), X)
+    with pytest.raises(ValueError, match="output is 2, for 1 output"):
+        ContributionsDisplay.from_estimator(model, X, output=2)
     with pytest.raises(ValueError, match="2 entries for 10 columns"):
         FeatureImportanceDisplay.from_estimator(model, feature_names=["a", "b"])
     assert not plt.get_fignums()
