@@ -185,7 +185,7 @@ def learn(X: Any, rows: np.ndarray | slice = slice(None)) -> tuple[Reader, Table
 
 def _plain_name(name: Any) -> str | int:
     """Return a name in a builtin type. pandas allows dates, tuples and others."""
-    return int(name) if isinstance(name, int | np.integer) else str(name)
+    return int(name) if type(name) is int or isinstance(name, np.integer) else str(name)
 
 
 def _format_of(column: Column) -> str | None:

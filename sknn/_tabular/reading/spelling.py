@@ -18,7 +18,8 @@ TYPO_SHARE = 0.02
 # Three in five dates have a day past the 12th, so a swap with the month passes this.
 CHANGED_SHARE = 0.25
 
-_LOOKALIKES = str.maketrans("−–’", "--'")
+# The marks that are dropped are invisible. Windows and browsers put them around fields.
+_LOOKALIKES = str.maketrans("−–’", "--'", "\u200b\u200e\u200f\ufeff")
 
 Formats = tuple[str, ...]
 

@@ -66,6 +66,7 @@ NUMBER_SPELLINGS = {
     "degrees": "{}°C".format,
     "rate": "${}/hr".format,
     "rating": "{}/5".format,
+    "invisible": "\u200e{}\u200f".format,
     "ledger": lambda x: f"{abs(x)}{'-' * (x < 0)}",
     "accounting": lambda x: format_currency(
         x, "USD", None, "en", format_type="accounting"

@@ -140,6 +140,11 @@ def test_integer_names_are_matched():
     assert reader.names is None
 
 
+def test_the_names_that_dummies_of_booleans_get_are_matched():
+    X = pd.DataFrame({False: [1.0, 2.0], True: [3.0, 5.0]})
+    assert_array_equal(reader_of(X).read(X.iloc[:, ::-1]).numbers, X)
+
+
 def test_a_missing_column_is_named(sales):
     X, _, model = sales
     record = X.iloc[0].to_dict()
