@@ -21,7 +21,7 @@ def look_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 @singledispatch
-def find_keys(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+def find_keys(keys: Any, known: np.ndarray) -> Any:
     """Return each integer's place among sorted ones, or `len(known)` if it has none.
 
     The ONNX export registers a hash map for this, as a search takes many operators.
