@@ -10,7 +10,7 @@ from sknn._training.config import Config
 
 
 class Stage(NamedTuple):
-    """One network of every fold. Its inputs follow what the stage before relied on."""
+    """One network of every fold. Its inputs follow what earlier stages relied on."""
 
     name: str
     activation: str
