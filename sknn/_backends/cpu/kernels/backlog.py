@@ -36,6 +36,9 @@ N_BUCKETS = 64
 RUN_SHIFT = 4
 # With this many steps in flight, the divider need not wait for any of their results.
 STRIP_VECTORS = 8
+# With up to this many strips for each row of a batch, clearing them all is quicker than
+# finding those that it reads.
+FEW_STRIPS = 4
 
 
 @inline
@@ -108,7 +111,8 @@ def replay(optimizer: str) -> Callable:
 def _prepare_strip(layer: Layer, job: Job, strip: int, later: int) -> None:
     """Bring a strip up to the present batch, and clear its gradient."""
     shift = layer.strip_shift
-    call(layer.replay, layer, job, strip, job.serial, later)
+    if job.serial > job.window_start:
+        call(layer.replay, layer, job, strip, job.serial, later)
     layer.last_read[strip] = job.serial
     sums, stride = layer.gradient + layer.weight_stride, layer.weight_stride
     stop = smaller(strip + 1 << shift, layer.n_inputs)
@@ -124,6 +128,14 @@ def prepare_batch(layer: Layer, job: Job, block: Block) -> None:
         logged = layer.log[job.serial - job.window_start]
         logged.rate, logged.shrink = job.rate, job.shrink
         logged.inverse_total, logged.loss_factor = job.inverse_total, job.loss_factor
+    n_strips = ceil_divide(layer.n_inputs, 1 << shift)
+    if (job.window == 1) & (
+        n_strips <= FEW_STRIPS * (job.batch_stop - job.batch_start)
+    ):
+        for strip in range(n_strips):
+            if (owned >> _bucket(strip)) & 1:
+                _prepare_strip(layer, job, strip, strip)
+        return
     # Each strip waits until the next is found, which is fetched meanwhile.
     waiting = -1
     for position in range(job.batch_start, job.batch_stop):
