@@ -14,6 +14,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import llvmlite
@@ -42,13 +43,22 @@ def _find_modules(folder: Path, package: str) -> Iterator[tuple[str, Any]]:
             yield from _find_modules(folder / name, f"{package}.{name}")
 
 
+def _without_slices(value: Any) -> Any:
+    """From Python 3.14 code holds slices, which that version of the format cannot."""
+    if isinstance(value, CodeType):
+        return value.replace(co_consts=_without_slices(value.co_consts))
+    if isinstance(value, tuple):
+        return tuple(map(_without_slices, value))
+    return repr(value) if isinstance(value, slice) else value
+
+
 def _content(name: str, finder: Any) -> bytes | None:
     """Return a module's source, or else its bytecode, or else None."""
     loader = finder.find_spec(name).loader
     if (source := loader.get_source(name)) is not None:
         return source.encode()
     code = loader.get_code(name)
-    return code and marshal.dumps(code, _REPEATABLE_MARSHAL)
+    return code and marshal.dumps(_without_slices(code), _REPEATABLE_MARSHAL)
 
 
 def _build_digest() -> str | None:

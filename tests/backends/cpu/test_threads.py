@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -192,7 +193,9 @@ def test_a_thread_with_a_small_stack_can_train():
     model = MLPRegressorXW(hidden_layer_sizes=(300, 300), max_iter=2, random_state=0)
     expected = model.fit(wide, y[:200]).predict(wide)
     least = os.sysconf("SC_THREAD_STACK_MIN") if hasattr(os, "sysconf") else 0
-    usual = threading.stack_size(max(64 * 1024, least))
+    # From version 3.14, Python itself keeps a margin that 64 KiB leaves no room for.
+    size = 1024 * (64 if sys.version_info < (3, 14) else 192)
+    usual = threading.stack_size(max(size, least))
     try:
         with ThreadPoolExecutor(1) as pool:
             task = pool.submit(lambda: model.fit(wide, y[:200]).predict(wide))
