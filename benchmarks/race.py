@@ -63,7 +63,7 @@ def charted(timed_cases, timings):
         if SKLEARN in case.peers
     }
     weakest = min(ratios, key=ratios.get)
-    labels = {weakest: weakest.capitalize()} | cases.CHARTED
+    labels = {weakest: "The weakest job in the race"} | cases.CHARTED
     return {label: ratios[name] for name, label in labels.items()}
 
 
