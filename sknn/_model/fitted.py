@@ -85,14 +85,14 @@ class FittedNetwork:
 
     def form(self) -> tuple[tuple[int, ...], np.dtype]:
         """Return the sizes of the layers and their dtype, as they are now."""
-        if self._is_lent or self.network is None:
+        if self._is_lent:
             weights = self.weights.checked()
             return weights.sizes, weights.dtype
         return self.network.sizes, self.network.dtype
 
     def parameters_under(self, scaling: Scaling) -> np.ndarray:
         """Return flat parameters that, with `scaling`, predict as this network does."""
-        if self.parameters is None or self.network is None or self.is_edited():
+        if self.parameters is None or self.is_edited():
             return scaling.unfold(self.weights.checked())
         if scaling is self.scaling:
             return self.parameters
@@ -135,7 +135,7 @@ class FittedNetwork:
         """Return (rows, units) of a hidden layer, which may be counted from the end."""
         predictor = self.take_predictor()
         values = predictor.hidden(X, layer)
-        self._idle.append(predictor)
+        self.return_predictor(predictor)
         return values
 
     def quantile_ranks(self) -> np.ndarray:
@@ -145,7 +145,7 @@ class FittedNetwork:
         """Return builtins and arrays, so that no pickle names one of our classes."""
         scaling = {f.name: getattr(self.scaling, f.name) for f in fields(Scaling)}
         plain = {"scaling": scaling, "link": self.link, "quantiles": self.quantiles}
-        if self.network is None or self.is_edited():
+        if self.is_edited():
             return plain | {"weights": self.weights._asdict()}
         activations = tuple(layer.activation for layer in self.network.layers[:-1])
         return plain | {
